@@ -1,0 +1,76 @@
+"""The training loop."""
+
+from collections.abc import Callable, Iterator
+from math import ceil, cos, pi
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mus4mc.bases import FLANK, Codes
+from mus4mc.stages import Floats
+from mus4mc_export.networks import Network, Recipe
+
+Batches = Iterator[tuple[Codes, Floats]]
+
+
+def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+    """Yield `size` indexes at a time for ever, using each once before any is used again."""
+    waiting = np.empty(0, np.int64)
+    while True:
+        while len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(count)])
+        yield waiting[:size]
+        waiting = waiting[size:]
+
+
+def mutate(windows: Codes, share: float, rng: np.random.Generator) -> Codes:
+    """Redraw a share of the flank bases, which keeps a network from memorising windows."""
+    redrawn = rng.random(windows.shape, np.float32) < share
+    redrawn[:, FLANK] = False
+    return np.where(redrawn, rng.integers(0, 4, windows.shape, np.uint8), windows)
+
+
+def balanced_batches(positives: Codes, negatives: Codes, recipe: Recipe, seed: int) -> Batches:
+    """Yield batches that are half positives, whatever the sizes of the two classes."""
+    rng = np.random.default_rng(seed)
+    half = recipe.batch // 2
+    targets = np.repeat(np.array([1, 0], np.float32), half)
+    draws = (shuffled_batches(len(windows), half, rng) for windows in (positives, negatives))
+    for some_positives, some_negatives in zip(*draws, strict=True):
+        windows = np.concatenate([positives[some_positives], negatives[some_negatives]])
+        yield mutate(windows, recipe.mutation, rng), targets
+
+
+def optimise(network: Network, batches: Batches, steps: int, recipe: Recipe, device: str = "cpu") -> None:
+    """Minimise the cross-entropy to the batches' targets, and leave the network on the CPU, ready to score."""
+    network.to(device).train()
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    method: Callable[..., torch.optim.Optimizer] = torch.optim.SGD if recipe.sgd else torch.optim.AdamW
+    optimiser = method(weights, lr=recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(10 * (step + 1) / steps, (1 + cos(pi * step / steps)) / 2)
+    )
+    for _, (windows, targets) in zip(range(steps), batches, strict=False):
+        logit = network(torch.tensor(windows, device=device).long())
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logit, torch.tensor(targets, device=device))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+    network.cpu().eval()
+
+
+def fit(
+    network: Network, positives: Codes, negatives: Codes, recipe: Recipe, seed: int, device: str = "cpu"
+) -> None:
+    """Train on two classes of windows."""
+    steps = ceil(recipe.epochs * 2 * min(len(positives), len(negatives)) / recipe.batch)
+    steps = min(max(steps, recipe.least_steps), recipe.most_steps)
+    optimise(network, balanced_batches(positives, negatives, recipe, seed), steps, recipe, device)
+
+
+@torch.no_grad()
+def logits(network: Callable[[Tensor], Tensor], windows: Codes) -> Floats:
+    return torch.cat([network(part.long()) for part in torch.tensor(windows).split(1024)]).numpy()

@@ -1,0 +1,68 @@
+"""What training and export need from a network."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from mus4mc.bases import Codes
+from mus4mc.stages import Stages
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit a network. The rate warms up, then falls to zero, so no epoch has to be picked."""
+
+    epochs: int  # passes over the smaller class
+    batch: int
+    rate: float
+    weight_decay: float
+    mutation: float = 0  # the share of flank bases that each batch redraws
+    least_steps: int = 200
+    most_steps: int = 6000
+    sgd: bool = False
+
+
+class Network(nn.Module):
+    """Takes (n, 41) int64 base codes and returns n logits."""
+
+    architecture: ClassVar[str]
+    modification: ClassVar[str] = "4mC"
+    molecule: ClassVar[str] = "DNA"
+    recipe: ClassVar[Recipe]  # for a fixed set of negatives
+    background_recipe: ClassVar[Recipe]  # for fresh genomic negatives in every batch
+
+    out: nn.Linear
+
+    def prepare(self, windows: Codes, seed: int) -> None:
+        """Fit the encodings that learn from unlabelled training windows."""
+
+    def for_export(self) -> "Network":
+        """Return the form of this network that is written to a file."""
+        return self
+
+    def stages(self) -> Stages | None:
+        """Describe the network for the fused engines, if it is made of their stages."""
+        return None
+
+    @torch.no_grad()
+    def calibrate(self, slope: float, intercept: float) -> None:
+        """Make the logit `slope * logit + intercept`."""
+        self.out.weight *= slope
+        self.out.bias.copy_(self.out.bias * slope + intercept)
+
+
+class Dropout(nn.Dropout):
+    """Dropout with a mask cut from a stock one: on a CPU, drawing each mask costs more than the layers."""
+
+    _stock = torch.empty(0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.p or values.is_cuda:
+            return super().forward(values)
+        size = values.numel()
+        if len(self._stock) < 4 * size:
+            self._stock = (torch.rand(4 * size) >= self.p) / (1 - self.p)
+        start = int(torch.randint(len(self._stock) - size, ()))
+        return values * self._stock[start : start + size].view(values.shape)

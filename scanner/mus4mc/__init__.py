@@ -1,0 +1,31 @@
+"""Score every cytosine of a genome for N4-methylcytosine."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `mus4mc --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Mus4mcError": "errors",
+    "scan": "pipeline.api",
+    "plan": "pipeline.api",
+    "work": "pipeline.api",
+    "status": "pipeline.api",
+    "merge": "pipeline.api",
+    "predict": "analysis.predict",
+    "variants": "analysis.variants",
+    "summarize": "analysis.summarize",
+    "doctor": "analysis.doctor",
+    "list_models": "model",
+    "load_model": "model",
+    "view": "browser.server",
+    "write_browser_files": "browser.configs",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mus4mc' has no attribute {name!r}")
+    return getattr(import_module(f"mus4mc.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from mus4mc.cli import run
+
+run()

@@ -1,0 +1,1 @@
+"""Jobs beside a scan, on the same engines and readers."""

@@ -1,0 +1,72 @@
+"""The model card: what a model file says about itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.errors import Mus4mcError, UsageError
+
+MODEL_FORMAT = 1
+CARD_KEY = "mus4mc.card"
+STAGES_KEY = "mus4mc.stages"
+
+DEFAULT_FPR = 0.01
+SCALE = 1000
+Thousandths = NDArray[np.uint16]
+
+
+def to_thousandths(probabilities: NDArray[np.float32]) -> Thousandths:
+    """Round probabilities, here and nowhere else, so that all outputs agree."""
+    if len(probabilities) and not 0 <= probabilities.min() <= probabilities.max() <= 1.0001:
+        raise Mus4mcError("the model gave a score that is not a finite number from 0 to 1")
+    return np.rint(probabilities * np.float32(SCALE)).astype(np.uint16)
+
+
+def least_thousandths(min_prob: float) -> int:
+    """Return the lowest rounded score that is at least `min_prob`."""
+    if not 0 <= min_prob <= 1:
+        raise UsageError(f"--min-prob must be from 0 to 1, not {min_prob}")
+    return int(np.ceil(round(min_prob * SCALE, 6)))
+
+
+@dataclass(frozen=True)
+class Card:
+    architecture: str
+    modification: str
+    molecule: str
+    training: dict[str, Any]
+    validation: dict[str, Any]
+    # Item t counts the held-out background windows that score t thousandths or more: every quantile.
+    background_at_or_above: list[int]
+    written_by: str
+    format_version: int = MODEL_FORMAT
+
+    def strands(self, asked: str) -> str:
+        """Return the strands to score. A transcript has only the one that is given."""
+        if asked not in ("both", "+", "-"):
+            raise UsageError(f"--strand must be both, + or -, not {asked!r}")
+        if self.molecule == "RNA" and asked == "-":
+            raise UsageError("an RNA model scores only the given strand, so --strand - leaves nothing")
+        return "+" if self.molecule == "RNA" else asked
+
+    def threshold(self, fpr: float | None = None, min_prob: float | None = None) -> int:
+        """Return the lowest score, in thousandths, that counts as a call."""
+        if min_prob is not None:
+            if fpr is not None:
+                raise UsageError("give --fpr or --min-prob, not both")
+            return least_thousandths(min_prob)
+        counts = np.array(self.background_at_or_above)
+        if fpr is None:
+            fpr = DEFAULT_FPR
+        elif not 0 < fpr <= 1:
+            raise UsageError(f"--fpr must be above 0 and at most 1, not {fpr}")
+        elif fpr < (least := max(counts[-1], 1) / counts[0]):
+            raise UsageError(f"this model's background cannot resolve an --fpr below {least:.2g}")
+        return min(int((counts > fpr * counts[0]).sum()), SCALE)
+
+
+def count_at_or_above(probabilities: NDArray[np.float32]) -> list[int]:
+    histogram = np.bincount(to_thousandths(probabilities), minlength=SCALE + 1)
+    return histogram[::-1].cumsum()[::-1].tolist()

@@ -1,0 +1,95 @@
+"""Write numbers and names as text inside kernels. Each function returns the next free place.
+
+They may scribble up to `SLACK` bytes past that place, since whole words are quicker to store than bytes.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from mus4mc.jit import inlined, unsigned
+
+SLACK = 16
+TAB, NEWLINE = b"\t\n"
+Bytes = NDArray[np.uint8]
+
+_FOUR_DIGITS = np.frombuffer("".join(f"{n:04}" for n in range(10_000)).encode(), "<u4")
+_PROBABILITIES = np.frombuffer("".join(f"{n / 1000:<8.3f}" for n in range(1001)).encode(), "<u8")
+
+
+def _word_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), ir.IntType(64).as_pointer())
+
+
+@intrinsic
+def _load_word(_: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_word_at(context, builder, array, *args), align=1)
+
+    return types.uint64(array, types.int64), emit
+
+
+@intrinsic
+def _store_word(_: Any, array: Any, at: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _word_at(context, builder, array, *args[:2]), align=1)
+
+    return types.void(array, types.int64, types.uint64), emit
+
+
+def pack_names(names: list[str]) -> tuple[Bytes, NDArray[np.int64]]:
+    """Return the names' bytes, joined, and the borders between them, for `put_bytes`."""
+    encoded = [name.encode(errors="surrogateescape") for name in names]
+    borders = np.cumsum([0, *map(len, encoded)])
+    return np.frombuffer(b"".join(encoded) + bytes(SLACK), np.uint8), borders
+
+
+@inlined
+def put_byte(out: Bytes, at: int, byte: int) -> int:
+    out[unsigned(at)] = byte
+    return at + 1
+
+
+@inlined
+def put_bytes(out: Bytes, at: int, source: Bytes, start: int, end: int) -> int:
+    _store_word(out, at, _load_word(source, start))
+    done = 8
+    while done < end - start:
+        _store_word(out, at + done, _load_word(source, start + done))
+        done += 8
+    return at + end - start
+
+
+@inlined
+def _put_leading(out: Bytes, at: int, number: int) -> int:
+    zeros = (number < 1000) + (number < 100) + (number < 10)
+    _store_word(out, at, _FOUR_DIGITS[number] >> unsigned(8 * zeros))
+    return at + 4 - zeros
+
+
+@inlined
+def put_number(out: Bytes, at: int, number: int) -> int:
+    """Write a number from 0 to 2 ** 32 - 1."""
+    whole, group = unsigned(np.uint32(number)), unsigned(10_000)
+    upper = whole // group
+    if upper == 0:
+        return _put_leading(out, at, whole)
+    if upper < group:
+        at = _put_leading(out, at, upper)
+    else:
+        at = _put_leading(out, at, upper // group)
+        _store_word(out, at, _FOUR_DIGITS[upper % group])
+        at += 4
+    _store_word(out, at, _FOUR_DIGITS[whole - upper * group])
+    return at + 4
+
+
+@inlined
+def put_probability(out: Bytes, at: int, thousandths: int) -> int:
+    _store_word(out, at, _PROBABILITIES[unsigned(thousandths)])
+    return at + 5

@@ -1,0 +1,120 @@
+"""Choose an engine and open it."""
+
+import logging
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from mus4mc.bases import random_windows
+from mus4mc.engines import cuda
+from mus4mc.engines.base import Engine
+from mus4mc.engines.gpu_layout import fits_gpu_kernels
+from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.model import Model
+
+log = logging.getLogger(__name__)
+
+ENGINES = ("fused", "onnxruntime")
+DEVICES = ("cpu", "cuda")
+TOLERANCE = {"cpu": 0.001, "cuda": 0.005}
+
+# Rough and fixed, so that a resumed scan makes the same choice as the first run did.
+_GPU_START_SECONDS = 10
+_TABLE_SITES_A_CORE_SECOND = 5e7
+_OTHER_SITES_A_CORE_SECOND = 1e5
+
+
+class Choice(NamedTuple):
+    engine: str
+    device: str
+
+
+def choose_engine(model: Model, engine: str, device: str, sites: int, workers: int) -> Choice:
+    """Settle "auto" for this model and about this many sites."""
+    for option, value, known in (("engine", engine, ENGINES), ("device", device, DEVICES)):
+        if value not in ("auto", *known):
+            raise UsageError(f"--{option} must be auto, {' or '.join(known)}, not {value!r}")
+    stages = model.stages
+    if device == "auto":
+        by_table = stages and stages.is_table_network and engine != "onnxruntime"
+        rate = _TABLE_SITES_A_CORE_SECOND if by_table else _OTHER_SITES_A_CORE_SECOND
+        if sites / rate / workers > _GPU_START_SECONDS and cuda.has_card():
+            try:
+                on_card = choose_engine(model, engine, "cuda", sites, workers)
+                open_engine(model, on_card)
+                return on_card
+            except Mus4mcError as error:
+                log.warning("using the CPU: %s", error)
+        device = "cpu"
+    if engine == "auto":
+        engine = "onnxruntime" if _fused_obstacle(model, device) else "fused"
+    elif engine == "fused" and (obstacle := _fused_obstacle(model, device)):
+        raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
+    return Choice(engine, device)
+
+
+def _fused_obstacle(model: Model, device: str) -> str | None:
+    if model.stages is None or (device == "cuda" and not fits_gpu_kernels(model.stages)):
+        return f"it has no kernels for this {model.card.architecture} network"
+    return cuda.triton_obstacle() if device == "cuda" else None
+
+
+def _build(model: Model, choice: Choice) -> Engine:
+    cards = len(cuda.generations()) if choice.device == "cuda" else 0
+    if choice.engine == "onnxruntime":
+        from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
+
+        return CudaSessions(model, cards) if cards else CpuSession(model)
+    if obstacle := _fused_obstacle(model, choice.device):
+        raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
+    assert model.stages is not None
+    if cards:
+        from mus4mc.engines.gpu import GpuEngine
+
+        return GpuEngine(model.stages, [f"cuda:{card}" for card in range(cards)])
+    if model.stages.is_table_network:
+        from mus4mc.engines.cpu_table import TableEngine
+
+        if TableEngine.fits(model.stages):
+            return TableEngine(model.stages)
+    from mus4mc.engines.cpu_stages import StageEngine
+
+    return StageEngine(model.stages)
+
+
+_last_opened: dict[tuple[str, Choice], Engine] = {}
+
+
+def open_engine(model: Model, choice: Choice) -> Engine:
+    """Build an engine and check it against the reference. The last one is kept for the next call."""
+    key = (model.digest, choice)
+    if (engine := _last_opened.get(key)) is None:
+        _last_opened.clear()
+        engine = _build(model, choice)
+        if not (error := largest_error(engine, model, 64)) <= TOLERANCE[choice.device]:
+            raise Mus4mcError(
+                f"{model.name}: the {choice.engine} engine on {choice.device} gives scores that are not "
+                f"finite or not ONNX Runtime's (largest difference {error:.2g})"
+            )
+        _last_opened[key] = engine
+    return engine
+
+
+def largest_error(engine: Engine, model: Model, count: int) -> float:
+    windows = random_windows(count)
+    return float(np.abs(engine.score_windows(windows) - model.reference(windows)).max())
+
+
+def measure_rate(engine: Engine, seconds: float = 0.2) -> float:
+    """Return the sites a second that one thread scores along random sequence."""
+    count = 512
+    while True:
+        codes = np.random.default_rng(0).integers(0, 4, 4 * count + 41, np.uint8)
+        starts = np.arange(count) * 4
+        began = time.perf_counter()
+        engine.score(codes, starts)
+        elapsed = time.perf_counter() - began
+        if elapsed > seconds / 2 or count >= 1 << 19:
+            return count / elapsed
+        count *= 2

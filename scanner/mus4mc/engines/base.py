@@ -1,0 +1,66 @@
+"""What every engine offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from mus4mc.bases import Codes, Positions, lay_end_to_end
+from mus4mc.card import Thousandths, to_thousandths
+from mus4mc.stages import Floats
+
+Item = TypeVar("Item")
+WHOLE_CHUNK = 1 << 30
+
+
+class Engine(ABC):
+    """Scores windows. Any number of threads may use one engine at once."""
+
+    batch: int = WHOLE_CHUNK  # the most windows between two chances to report progress or to stop
+
+    @abstractmethod
+    def probabilities(self, codes: Codes, starts: Positions) -> Floats:
+        """Score the windows `codes[start : start + 41]`, which hold only A, G, C and T."""
+
+    def score_windows(self, windows: Codes) -> Floats:
+        return self.probabilities(*lay_end_to_end(windows))
+
+    def score(self, codes: Codes, starts: Positions, tick: Callable[[int], None] | None = None) -> Thousandths:
+        """Return rounded scores, and call `tick` with the size of each finished batch."""
+        scores = np.empty(len(starts), np.uint16)
+        for at in range(0, len(starts), self.batch):
+            part = starts[at : at + self.batch]
+            scores[at : at + self.batch] = to_thousandths(self.probabilities(codes, part))
+            if tick:
+                tick(len(part))
+        return scores
+
+
+def sigmoid(logits: Floats) -> Floats:
+    """Turn logits into probabilities, in place."""
+    logits *= -1
+    with np.errstate(over="ignore"):
+        np.exp(logits, out=logits)
+    logits += 1
+    return np.reciprocal(logits, out=logits)
+
+
+class Pool(Generic[Item]):
+    """Things that serve one thread at a time, such as a GPU stream with its buffers."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.items = list(items)
+        self._free: SimpleQueue[Item] = SimpleQueue()
+        for item in self.items:
+            self._free.put(item)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Item]:
+        item = self._free.get()
+        try:
+            yield item
+        finally:
+            self._free.put(item)

@@ -1,0 +1,57 @@
+"""The fused CPU engine for table networks: a site costs one cache line a table."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.bases import Codes, Positions
+from mus4mc.engines.base import Engine, sigmoid
+from mus4mc.engines.simd import aligned_copy, at_least, load, to_floats, total
+from mus4mc.jit import kernel, unsigned
+from mus4mc.stages import Floats, Stages, fixed_point
+
+K = 5
+UNITS = 32  # of int16: 64 bytes
+TABLE = 4**K * UNITS
+
+
+@kernel
+def _logits(
+    codes: Codes,
+    starts: Positions,
+    offsets: tuple[int, ...],
+    tables: NDArray[np.int16],
+    weights: Floats,
+    bias: np.float32,
+) -> Floats:
+    rows = np.empty(len(codes), np.uint16)  # where the row of the 5-mer at each base lies in a table
+    for i in range(len(codes) - K + 1):
+        kmer = 0
+        for tap in range(K):
+            kmer |= (codes[unsigned(i + tap)] & 3) << 2 * tap
+        rows[unsigned(i)] = kmer * UNITS
+    logits = np.empty(len(starts), np.float32)
+    out = load(weights, 0, UNITS)
+    for site in range(len(starts)):
+        start = starts[site]
+        hidden = load(tables, rows[unsigned(start + offsets[0])], UNITS)
+        for step in range(1, len(offsets)):  # a tuple's length is a constant, so this unrolls
+            hidden += load(tables, step * TABLE + rows[unsigned(start + offsets[step])], UNITS)
+        logits[site] = total(to_floats(at_least(hidden, 0)) * out) + bias
+    return logits
+
+
+class TableEngine(Engine):
+    @staticmethod
+    def fits(stages: Stages) -> bool:
+        """Does each step see five bases in a row, for 32 hidden units?"""
+        runs = (view.table.taps - view.table.taps[:, :1] for view in stages.views)
+        return len(stages.dense[0].bias) == UNITS and all(r.shape[1] == K and (r == range(K)).all() for r in runs)
+
+    def __init__(self, stages: Stages) -> None:
+        folded = stages.folded_table()
+        tables, scale = fixed_point(np.stack([folded.rows_of(step) for step in range(len(folded.taps))]))
+        last = stages.dense[-1]
+        self._weights = (tuple(folded.taps[:, 0].tolist()), aligned_copy(tables), last.weights[0] * scale, last.bias[0])
+
+    def probabilities(self, codes: Codes, starts: Positions) -> Floats:
+        return sigmoid(_logits(codes, starts, *self._weights))

@@ -1,0 +1,86 @@
+"""ONNX Runtime, which runs any model. On the CPU it is the reference."""
+
+import contextlib
+import sys
+
+import numpy as np
+import onnxruntime
+
+from mus4mc.bases import WINDOW, Codes, Positions, cut_windows
+from mus4mc.engines.base import Engine, Pool
+from mus4mc.errors import Mus4mcError
+from mus4mc.model import Model, open_session
+from mus4mc.stages import Floats
+
+_CUDA = "CUDAExecutionProvider"
+
+
+class CpuSession(Engine):
+    batch = 4096
+    _RUN = 256  # small enough for the activations to stay in cache
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def probabilities(self, codes: Codes, starts: Positions) -> Floats:
+        windows = cut_windows(codes, starts)
+        runs = range(0, len(windows), self._RUN)
+        return np.concatenate([self._model.reference(windows[at : at + self._RUN]) for at in runs])
+
+
+class BoundSession:
+    """A session whose input and output stay on the device, at one shape so that it plans only once."""
+
+    def __init__(
+        self, session: onnxruntime.InferenceSession, output: str, size: int, device: str, number: int
+    ) -> None:
+        self._session = session
+        self._staged = np.zeros((size, WINDOW), np.uint8)
+        self._input = onnxruntime.OrtValue.ortvalue_from_numpy(self._staged.copy(), device, number)
+        self._output = onnxruntime.OrtValue.ortvalue_from_shape_and_type([size], np.float32, device, number)
+        self._binding = session.io_binding()
+        self._binding.bind_ortvalue_input("codes", self._input)
+        self._binding.bind_ortvalue_output(output, self._output)
+
+    def run(self, windows: Codes) -> Floats:
+        size = len(self._staged)
+        probabilities = np.empty(len(windows), np.float32)
+        for at in range(0, len(windows), size):
+            part = windows[at : at + size]
+            self._staged[: len(part)] = part
+            self._input.update_inplace(self._staged)
+            self._session.run_with_iobinding(self._binding)
+            probabilities[at : at + size] = self._output.numpy()[: len(part)]
+        return probabilities
+
+
+class CudaSessions(Engine):
+    """Two sessions a card, so that one copies while the other computes."""
+
+    batch = 65536
+    _RUN = 8192
+
+    def __init__(self, model: Model, cards: int) -> None:
+        if _CUDA not in onnxruntime.get_available_providers():
+            raise Mus4mcError("no usable GPU: this ONNX Runtime has no CUDA provider; install onnxruntime-gpu")
+        with contextlib.redirect_stdout(sys.stderr):  # it prints, and standard output may be a track
+            onnxruntime.preload_dlls()
+        self._sessions = Pool(self._open(model, card) for _ in range(2) for card in range(cards))
+
+    def _open(self, model: Model, card: int) -> BoundSession:
+        missing = Mus4mcError(
+            "no usable GPU: ONNX Runtime could not start CUDA and cuDNN; "
+            "run `pip install '.[gpu]'` in the mus4mc folder"
+        )
+        try:
+            session = open_session(model.content, [(_CUDA, {"device_id": card, "use_tf32": 0})])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise missing from error
+        if session.get_providers()[0] != _CUDA:  # it falls back to the CPU without raising
+            raise missing
+        return BoundSession(session, model.output, self._RUN, "cuda", card)
+
+    def probabilities(self, codes: Codes, starts: Positions) -> Floats:
+        windows = cut_windows(codes, starts)
+        with self._sessions.borrow() as session:
+            return session.run(windows)

@@ -1,0 +1,114 @@
+"""Match the contig names of one file to another's, and rename contigs in UCSC or Ensembl style."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from mus4mc.errors import Mus4mcError, UsageError, some
+from mus4mc.files import PathLike, read_text
+
+log = logging.getLogger(__name__)
+
+STYLES = ("ucsc", "ensembl")
+_CHROMOSOME = re.compile(r"\d+[A-Za-z]?|[IVX]+|[YZWM]|MT")
+_GENBANK = re.compile(r"[A-Z]{1,6}\d+\.\d+")
+_SOURCES = {"ucsc", "ensembl", "genbank", "refseq", "assembly", "ncbi"}
+
+
+def _loose(name: str) -> str:
+    bare = name.lower().removeprefix("chr")
+    return "m" if bare == "mt" else bare
+
+
+class ContigMatcher:
+    """Finds a contig by its name, or else by a spelling that only it can have: 1 for chr1, MT for chrM."""
+
+    def __init__(self, names: Sequence[str], owner: PathLike, also: Sequence[str] = ()) -> None:
+        """`also` gives each contig a second name."""
+        self.names, self.owner = names, owner
+        self._exact = {name: i for listed in (also, names) for i, name in enumerate(listed)}
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for name, number in self._exact.items():
+            key = _loose(name)
+            found[key] = number if found.get(key, number) == number else None
+        return found
+
+    def find(self, name: str) -> int | None:
+        if name in self._exact:
+            return self._exact[name]
+        word = (*name.split(), "")[0]  # some callers write the whole FASTA header
+        return self._exact.get(word, self._by_loose_name.get(_loose(word)))
+
+    def complaint(self, name: str) -> str:
+        if self._by_loose_name.get(_loose(name), 0) is None:
+            return f"{name!r} could be more than one contig of {self.owner}"
+        return f"{self.owner} has no contig {name!r}; its names are like {some(self.names)}"
+
+
+def _from_assembly_report(row: list[str]) -> tuple[list[str], dict[str, str]]:
+    name, role, molecule, _, genbank, _, refseq, _, _, ucsc = row[:10]
+    versioned = genbank.replace(".", "v")
+    if ucsc == "na":  # NCBI fills the column in late, so follow UCSC's own rule
+        ucsc = {
+            "assembled-molecule": "chrM" if molecule == "MT" else f"chr{molecule}",
+            "unlocalized-scaffold": f"chr{molecule}_{versioned}_random",
+            "unplaced-scaffold": f"chrUn_{versioned}",
+        }.get(role, name)
+    styled = {"ucsc": ucsc, "ensembl": molecule if role == "assembled-molecule" else genbank}
+    return [name, genbank, refseq, *styled.values()], styled
+
+
+def _by_spelling(synonyms: Sequence[str]) -> dict[str, str]:
+    """Tell the styles apart by their looks, for tables that do not label their columns."""
+    styled = {"ensembl": name for name in synonyms if _GENBANK.fullmatch(name)}
+    for name in synonyms:
+        if _CHROMOSOME.fullmatch(bare := name.removeprefix("chr")):
+            styled |= {"ucsc": "chrM", "ensembl": "MT"} if bare in ("M", "MT") else {"ucsc": f"chr{bare}", "ensembl": bare}
+    return styled | {"ucsc": name for name in synonyms if name.startswith("chr") and name != "chrMT"}
+
+
+def read_aliases(path: PathLike) -> dict[str, dict[str, str]]:
+    """Map every name in an NCBI assembly report or an alias table to its contig's name in each style."""
+    aliases: dict[str, dict[str, str]] = {}
+    header: list[str] = []
+    for line in read_text(path).splitlines():
+        row = [cell.strip() for cell in (line.split("\t") if "\t" in line else re.split(r"[,; ]+", line))]
+        labels = [cell.lstrip("# ").lower() for cell in row if cell != "#"]
+        if line.startswith("#") or set(labels) <= _SOURCES:
+            header = labels
+        elif header[:1] == ["sequence-name"] and len(row) >= 10:
+            synonyms, styled = _from_assembly_report(row)
+            aliases |= dict.fromkeys(synonyms, styled)
+        else:
+            # UCSC's older tables give one alias a row, and its source.
+            synonyms = [cell for cell in row if cell and not set(cell.split(",")) <= _SOURCES]
+            styled = next((aliases[name] for name in synonyms if name in aliases), {})
+            styled |= _by_spelling(synonyms)
+            styled |= {label: cell for label, cell in zip(header, row, strict=False) if label in STYLES and cell}
+            aliases |= dict.fromkeys(synonyms, styled)
+    return aliases
+
+
+def restyle(names: list[str], style: str | None, aliases: PathLike | None) -> list[str]:
+    """Return the names to write. With no table, only whole chromosomes can be renamed."""
+    if style is None:
+        if aliases:
+            raise UsageError("--aliases needs --contig-names ucsc or ensembl")
+        return names
+    if style not in STYLES:
+        raise UsageError(f"--contig-names must be ucsc or ensembl, not {style!r}")
+    table = read_aliases(aliases) if aliases else {}
+    if aliases and not any(name in table for name in names):
+        raise Mus4mcError(f"{aliases} lists none of the genome's contigs, such as {some(names)}")
+    styled = [(table.get(name) or _by_spelling([name])).get(style) for name in names]
+    if unknown := [name for name, new in zip(names, styled, strict=True) if new is None]:
+        log.warning("no %s name is known for %d contigs, which keep their own: %s", style, len(unknown), some(unknown))
+    renamed = [new or name for name, new in zip(names, styled, strict=True)]
+    if repeated := [name for name, count in Counter(renamed).items() if count > 1]:
+        raise Mus4mcError(f"more than one contig would get the {style} name {some(repeated)}")
+    return renamed

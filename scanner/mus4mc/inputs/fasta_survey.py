@@ -1,0 +1,171 @@
+"""One pass over a FASTA file that checks every byte and finds where each contig lies.
+
+htslib indexes some bad files without a word, and reads through a stale index just as quietly. So the
+index that pysam gets comes from this pass, and the user's own is never read.
+"""
+
+import re
+from codecs import BOM_UTF8
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from mus4mc.bases import AMBIGUOUS_LETTERS, LETTERS
+from mus4mc.errors import Mus4mcError
+from mus4mc.files import PendingFile, reading
+from mus4mc.jit import kernel, unsigned
+
+MOST_CONTIGS = 2_000_000
+LONGEST_CONTIG = 2**31 - 1  # pysam's coordinates are C ints
+LONGEST_NAME = 255
+
+_BLOCK = 1 << 20
+_BLANKS = b" \t\r\n"
+_OTHER, _BASE, _BLANK = range(3)
+_KIND_OF_BYTE = np.zeros(256, np.uint8)
+_KIND_OF_BYTE[list((LETTERS + "U" + AMBIGUOUS_LETTERS).encode())] = _BASE
+_KIND_OF_BYTE[list((LETTERS + "U" + AMBIGUOUS_LETTERS).lower().encode())] = _BASE
+_KIND_OF_BYTE[list(_BLANKS)] = _BLANK
+_LINE_END = re.compile(rb"[\r\n]")
+_NOT_FASTA = {
+    b"@": "FASTQ or SAM",
+    b"\x43\x27\x41\x1a": "2bit (convert it with twoBitToFa)",
+    b"\x1a\x41\x27\x43": "2bit (convert it with twoBitToFa)",
+    b"\xff\xfe": "UTF-16 text (save it as plain text)",
+    b"\xfe\xff": "UTF-16 text (save it as plain text)",
+    b"LOCUS": "GenBank",
+}
+
+# The items of the kernel's state. The first four are the current contig's line in a .fai file.
+LENGTH, OFFSET, LINE_BASES, LINE_WIDTH, NEXT_BYTE, IRREGULAR, NEWLINES, MID_LINE = range(8)
+
+
+@kernel
+def _read_bases(block: NDArray[np.uint8], at: int, block_offset: int, state: NDArray[np.int64]) -> int:
+    """Take bases and blanks from `at` on, and return the place of the first byte that is neither."""
+    while at < len(block) and _KIND_OF_BYTE[block[at]] != _OTHER:
+        if _KIND_OF_BYTE[block[at]] == _BLANK:
+            state[NEWLINES] += block[at] == 10
+            state[MID_LINE] &= block[at] != 10 and block[at] != 13
+            at += 1
+            continue
+        first = at
+        while at < len(block) and _KIND_OF_BYTE[block[unsigned(at)]] == _BASE:
+            at += 1
+        place, before = block_offset + first, state[LENGTH]
+        if before == 0:
+            state[OFFSET] = place
+        elif state[LINE_WIDTH] == 0 and place != state[NEXT_BYTE]:
+            state[LINE_BASES], state[LINE_WIDTH] = before, place - state[OFFSET]
+        if state[LINE_WIDTH]:
+            line, column = divmod(before, state[LINE_BASES])
+            misplaced = place != state[OFFSET] + line * state[LINE_WIDTH] + column
+            state[IRREGULAR] |= misplaced or column + at - first > state[LINE_BASES]
+        state[LENGTH] += at - first
+        state[NEXT_BYTE], state[MID_LINE] = block_offset + at, 1
+    return at
+
+
+@dataclass
+class Survey:
+    names: list[str] = field(default_factory=list)
+    index: list[tuple[int, int, int, int]] = field(default_factory=list)  # length, offset, line bases, line width
+    checksum: int = 0
+    regular: bool = True  # can the index describe the file as it is?
+
+
+class _Surveyor:
+    def __init__(self, path: Path, copy: PendingFile | None) -> None:
+        self.path, self.copy = path, copy
+        self.survey = Survey()
+        self.state = np.zeros(8, np.int64)
+        self.header: bytes | None = None  # one that has not ended yet
+        self.line_of_name: dict[str, int] = {}
+        self.copy_offset = 0
+
+    def fail(self, cause: str) -> NoReturn:
+        raise Mus4mcError(f"{self.path}, line {self.state[NEWLINES] + 1}: {cause}")
+
+    def take(self, block: bytes, offset: int) -> None:
+        at = len(BOM_UTF8) if offset == 0 and block.startswith(BOM_UTF8) else 0
+        if offset == 0 and (kind := next((k for m, k in _NOT_FASTA.items() if block.startswith(m, at)), None)):
+            self.fail(f"this is not FASTA: it looks like {kind}")
+        array: Any = np.frombuffer(block, np.uint8)
+        while at < len(block):
+            if self.header is not None:
+                at = self.take_header(block, at)
+                continue
+            end = _read_bases(array, at, offset, self.state)
+            if not self.survey.names and (self.state[LENGTH] or block[end : end + 1] not in (b">", b"")):
+                raise Mus4mcError(f"{self.path}, line 1: this is not FASTA: it does not start with a '>' header")
+            if self.copy:
+                self.copy.write(block[at:end].translate(None, _BLANKS))
+            if self.state[LENGTH] > LONGEST_CONTIG:
+                self.fail(f"contig {self.survey.names[-1]!r} is longer than the limit of {LONGEST_CONTIG:,} bases")
+            if end < len(block):
+                self.start_header(chr(block[end]))
+            at = end + 1
+
+    def start_header(self, letter: str) -> None:
+        if letter != ">":
+            hint = "; is this protein?" if letter.isascii() and letter.isalpha() else ""
+            self.fail(f"{letter!a} in {self.survey.names[-1]!r} is not a nucleotide code{hint}")
+        if self.state[MID_LINE]:
+            self.fail("a '>' header is glued on to bases; were files joined without a last newline?")
+        self.end_contig()
+        self.header = b""
+
+    def take_header(self, block: bytes, at: int) -> int:
+        found = _LINE_END.search(block, at)
+        end = found.start() if found else len(block)
+        self.header = ((self.header or b"") + block[at:end]).lstrip()[: LONGEST_NAME + 1]
+        if found:
+            self.end_header()
+        return end
+
+    def end_header(self) -> None:
+        word = (*(self.header or b"").split(), b"")[0]
+        name, self.header = word.decode(errors="surrogateescape"), None
+        if not 0 < len(word) <= LONGEST_NAME or "\0" in name:
+            self.fail(f"a contig's name must be text of 1 to {LONGEST_NAME} bytes")
+        if name in self.line_of_name:
+            self.fail(f"duplicate contig name {name!r}, first used on line {self.line_of_name[name]}")
+        if len(self.line_of_name) == MOST_CONTIGS:
+            self.fail(f"more contigs than the limit of {MOST_CONTIGS:,}; are these reads?")
+        self.line_of_name[name] = int(self.state[NEWLINES]) + 1
+        self.survey.names.append(name)
+        if self.copy:
+            self.copy.write(b"\n>%b\n" % word if self.copy.size else b">%b\n" % word)
+            self.copy_offset = self.copy.size
+
+    def end_contig(self) -> None:
+        if self.survey.names:
+            length, offset, line_bases, line_width = self.state[:4].tolist()
+            if self.copy or not line_width:
+                line_bases, line_width = length, length + 1
+            self.survey.index.append((length, self.copy_offset if self.copy else offset, line_bases, line_width))
+            self.state[:4] = 0
+
+
+def survey_fasta(path: Path, copy: PendingFile | None = None) -> Survey:
+    """Check and index a FASTA file. With `copy`, write it there with one line a contig, and index that."""
+    surveyor, offset = _Surveyor(path, copy), 0
+    survey = surveyor.survey
+    with reading(path, "rb") as file:
+        while block := file.read(_BLOCK):
+            surveyor.take(block, offset)
+            survey.checksum = isal_zlib.crc32(block, survey.checksum)
+            offset += len(block)
+    if surveyor.header is not None:
+        surveyor.end_header()
+    surveyor.end_contig()
+    if not survey.names:
+        raise Mus4mcError(f"{path} is empty")
+    if copy:
+        copy.write(b"\n")
+    survey.regular = bool(copy) or not surveyor.state[IRREGULAR]
+    return survey

@@ -1,0 +1,126 @@
+"""Lists of sequences for `predict` and `train`: FASTA, plain lines, CSV or TSV."""
+
+import csv
+import logging
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.errors import Mus4mcError
+from mus4mc.files import PathLike, read_text
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_ROWS = 200
+_NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
+_LABELS = {
+    **dict.fromkeys(("1", "+1", "1.0", "1,0", "1.00", "true", "yes", "p", "pos", "positive"), True),
+    **dict.fromkeys(("0", "-1", "0.0", "0,0", "0.00", "false", "no", "n", "neg", "negative"), False),
+}
+_LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
+_LABEL_IN_HEADER = re.compile(r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I)
+
+
+class Sequences(NamedTuple):
+    path: PathLike
+    texts: list[str]
+    names: list[str]  # its number in the list, where a sequence has no name
+    label_cells: list[str] | None  # FASTA headers, or the cells of the label column
+
+    def labels(self) -> NDArray[np.bool_]:
+        if self.label_cells is None:
+            raise Mus4mcError(f"{self.path} has no column of labels; call it 'label' and fill it with 1 and 0")
+        labels = [_label(cell) for cell in self.label_cells]
+        if None in labels:
+            at = labels.index(None)
+            raise Mus4mcError(
+                f"{self.path}, record {self.names[at]}: {self.label_cells[at]!r} is not a label such as 1, 0, pos or neg"
+            )
+        return np.array(labels, bool)
+
+
+def _label(cell: str) -> bool | None:
+    if cell.startswith(">") and (found := _LABEL_IN_HEADER.match(cell, 1)):
+        cell = found[1] or found[2]
+    return _LABELS.get(cell.lower())
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def _is_sequence(cell: str) -> bool:
+    letters = _squeeze(cell)
+    return len(letters) > 3 and len(letters.translate(_NO_BASES)) <= 0.2 * len(letters)
+
+
+def _read_fasta(path: PathLike, text: str) -> Sequences:
+    records = [record.partition("\n") for record in text[1:].split("\n>")]
+    texts = [_squeeze(record[2]) for record in records]
+    names = [(*record[0].split(None, 1), str(number))[0] for number, record in enumerate(records, 1)]
+    if ">" in "".join(texts):
+        glued = next(name for name, letters in zip(names, texts, strict=True) if ">" in letters)
+        raise Mus4mcError(f"{path}, record {glued}: a '>' header is glued on to bases")
+    return Sequences(path, texts, names, [">" + record[0] for record in records])
+
+
+def _split_rows(path: PathLike, text: str) -> list[list[str]]:
+    """The separator is whatever stands beside the first sequence."""
+    beside = re.search(r'(?:([\t;,|])[ "]*)?[ACGTUNacgtun]{12}[A-Za-z ]*"?\s*?([\t;,|]|$)', text[:100_000], re.M)
+    delimiter = beside and (beside[1] or beside[2])
+    lines = text.split("\n")
+    if not delimiter:
+        spaced = re.search(r"[A-Za-z]{20} +[^\sACGTUNacgtun]|^(?!#)\S*\d\S* +[A-Za-z]{20}", text[:100_000], re.M)
+        return [line.split() if spaced else [line.strip('" \t')] for line in lines]
+    try:
+        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise Mus4mcError(f"{path} is not a valid table: {error}") from error
+
+
+def _read_table(path: PathLike, text: str) -> Sequences:
+    rows = [row for row in _split_rows(path, text) if "".join(row).strip() and not row[0].startswith("#")]
+    lengths: Counter[int] = Counter()
+    for row in rows[:_SAMPLE_ROWS]:
+        lengths.update({i: len(cell) for i, cell in enumerate(row) if _is_sequence(cell)})
+    if not lengths:
+        raise Mus4mcError(f"{path} holds no DNA or RNA sequences")
+    (column, most), *others = lengths.most_common(2)
+    if others and others[0][1] > most / 2:
+        raise Mus4mcError(f"{path}: columns {column + 1} and {others[0][0] + 1} both hold sequences; keep one")
+
+    def cells(of: int, among: list[list[str]]) -> list[str]:
+        return [row[of].strip() if of < len(row) else "" for row in among]
+
+    def is_data(cell: str) -> bool:  # a long word is a sequence, however bad, and no column's title
+        return _is_sequence(cell) or (len(cell) > 25 and cell.isalpha())
+
+    first = next(i for i, cell in enumerate(cells(column, rows[:_SAMPLE_ROWS])) if is_data(cell))
+    header = [cell.strip().lower() for cell in rows[first - 1]] if first else []
+    rows = rows[first:]
+    rest = {i: cells(i, rows[:_SAMPLE_ROWS]) for i in range(len(rows[0])) if i != column}
+    label_like = [i for i, sample in rest.items() if all(cell.lower() in _LABELS for cell in sample)]
+    titled = [i for i in rest if i < len(header) and header[i] in _LABEL_COLUMNS]
+    label_columns = titled or label_like
+    name_columns = [i for i in rest if i not in label_columns and all(rest[i]) and len(set(rest[i])) == len(rest[i])]
+    return Sequences(
+        path,
+        [_squeeze(cell) for cell in cells(column, rows)],
+        cells(name_columns[0], rows) if name_columns else [str(n) for n in range(1, len(rows) + 1)],
+        cells(label_columns[0], rows) if len(label_columns) == 1 else None,
+    )
+
+
+def read_sequences(path: PathLike) -> Sequences:
+    text = read_text(path).strip("\n ")
+    if not text.strip():
+        raise Mus4mcError(f"{path} is empty")
+    if re.match(r"@.*\n.*\n\+", text):
+        raise Mus4mcError(f"{path}, line 1: this looks like FASTQ; give FASTA, CSV or plain lines")
+    start = re.search(r"^>", text[:100_000], re.M)
+    if start and any(map(_is_sequence, text[: start.start()].split("\n"))):
+        raise Mus4mcError(f"{path}: there are sequences before the first '>' header")
+    return _read_fasta(path, text[start.start() :]) if start else _read_table(path, text)

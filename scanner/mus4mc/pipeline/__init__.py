@@ -1,0 +1,1 @@
+"""A scan: plan it, work through its chunks, merge their pieces."""

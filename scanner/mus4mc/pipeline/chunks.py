@@ -1,0 +1,116 @@
+"""Cut the stretches to be scanned into chunks, the units of work.
+
+Chunks depend on the genome and the regions alone, never on workers or tasks, so neither do the outputs.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.bases import Positions
+from mus4mc.errors import Mus4mcError, some
+from mus4mc.files import PathLike
+from mus4mc.inputs.contig_names import ContigMatcher
+from mus4mc.inputs.genome import Genome
+from mus4mc.inputs.intervals import parse_region, read_intervals
+from mus4mc.tracks.bigwig_zoom import HANDED_ON
+
+log = logging.getLogger(__name__)
+
+Stretches = NDArray[np.int64]  # rows of contig, start, end: in order and apart
+
+# Chunks end on multiples of these sizes, so no density bin or fine zoom bin is split.
+_SIZES = [HANDED_ON << power for power in range(7)]
+_ENOUGH_CHUNKS = 100
+_COST_OF_A_STRETCH = 200  # in bases
+
+
+class Chunks(NamedTuple):
+    stretches: Stretches
+    borders: Positions  # chunk i is the stretches from borders[i] to borders[i + 1]
+
+    @property
+    def total(self) -> int:
+        return len(self.borders) - 1
+
+    def stretches_of(self, chunk: int) -> Stretches:
+        return self.stretches[self.borders[chunk] : self.borders[chunk + 1]]
+
+    def bases(self) -> Positions:
+        return np.diff(np.append(0, np.cumsum(self.stretches[:, 2] - self.stretches[:, 1]))[self.borders])
+
+
+def _read_stretches(path: PathLike, contigs: ContigMatcher, all_must_match: bool) -> list[tuple[int, int, int]]:
+    rows, unknown = [], []
+    for interval in read_intervals(path):
+        if (contig := contigs.find(interval.contig)) is None:
+            unknown.append(interval)
+        else:
+            rows.append((contig, interval.start, interval.end))
+    if unknown and (all_must_match or not rows):
+        raise Mus4mcError(f"{path}, line {unknown[0].line}: {contigs.complaint(unknown[0].contig)}")
+    if unknown:
+        log.warning("%s: the genome has no %s", path, some(dict.fromkeys(interval.contig for interval in unknown)))
+    return rows
+
+
+def difference(wanted: Stretches, unwanted: Stretches, lengths: Positions) -> Stretches:
+    """Return what `wanted` covers and `unwanted` does not. Rows may overlap, in any order."""
+
+    def ends_of(rows: Stretches) -> NDArray[np.int64]:  # on one line, with a gap between contigs
+        return np.sort(rows[:, :1] << 32 | np.minimum(rows[:, 1:], lengths[rows[:, :1]]), axis=0).T
+
+    def covers(ends: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return np.searchsorted(ends[0], points, "right") > np.searchsorted(ends[1], points, "right")
+
+    inside, outside = ends_of(wanted), ends_of(unwanted)
+    points = np.sort(np.append(inside, outside))
+    edges = points[np.diff(covers(inside) & ~covers(outside), prepend=False)].reshape(-1, 2)
+    return np.column_stack([edges[:, 0] >> 32, edges & 0xFFFFFFFF])
+
+
+def select(
+    genome: Genome, contigs: ContigMatcher, typed: Sequence[str], regions: PathLike | None, exclude: PathLike | None
+) -> Stretches:
+    """Return the stretches that the region options ask for."""
+    lengths = genome.lengths
+    rows = _read_stretches(regions, contigs, True) if regions else []
+    for text in typed:
+        contig, start, end = parse_region(text, contigs)
+        rows.append((contig, start, int(lengths[contig]) if end is None else end))
+    whole = np.column_stack([np.arange(len(lengths)), np.zeros_like(lengths), lengths])
+    unwanted = np.array(_read_stretches(exclude, contigs, False) if exclude else [], np.int64).reshape(-1, 3)
+    return difference(np.array(rows) if rows else whole, unwanted, lengths)
+
+
+def cut_at_multiples(stretches: Stretches, size: int) -> Stretches:
+    first_cells = stretches[:, 1] // size
+    counts = (stretches[:, 2] - 1) // size - first_cells + 1
+    cells = np.repeat(first_cells - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    contigs, starts, ends = np.repeat(stretches, counts, axis=0).T
+    return np.column_stack([contigs, np.maximum(starts, cells * size), np.minimum(ends, (cells + 1) * size)])
+
+
+def make_chunks(stretches: Stretches) -> Chunks:
+    """Cut long stretches and pack short ones. With nothing to scan there is one empty chunk."""
+    if not len(stretches):
+        return Chunks(stretches, np.zeros(2, np.int64))
+    bases = (stretches[:, 2] - stretches[:, 1]).sum()
+    size = max(size for size in _SIZES if size == _SIZES[0] or size * _ENOUGH_CHUNKS <= bases)
+    cut = cut_at_multiples(stretches, size)
+    _, cell_firsts = np.unique(cut[:, 0] << 32 | cut[:, 1] // size, return_index=True)
+    costs = np.minimum(cut[:, 2] - cut[:, 1] + _COST_OF_A_STRETCH, size)
+    _, openers = np.unique((costs.cumsum() - costs)[cell_firsts] // size, return_index=True)
+    return Chunks(cut, np.append(cell_firsts[openers], len(cut)))
+
+
+def balance(work: NDArray[np.floating], tasks: int) -> list[int]:
+    """Return the borders of at most `tasks` runs of chunks with about equal work, none of them empty."""
+    tasks = min(tasks, len(work))
+    ideal = np.searchsorted(work.cumsum() - work / 2, work.sum() * np.arange(1, tasks) / tasks)
+    order = np.arange(1, tasks)
+    spare = np.clip(np.maximum.accumulate(ideal - order), 0, len(work) - tasks) if tasks > 1 else order
+    return [0, *(spare + order).tolist(), len(work)]

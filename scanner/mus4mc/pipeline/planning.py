@@ -1,0 +1,120 @@
+"""Turn options into a plan, and find every fault that can be found before the scan."""
+
+import shutil
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mus4mc.bases import Positions
+from mus4mc.engines import Choice, choose_engine, open_engine
+from mus4mc.errors import Mus4mcError
+from mus4mc.files import STANDARD_STREAM, check_outputs
+from mus4mc.inputs.contig_names import ContigMatcher, restyle
+from mus4mc.inputs.genome import open_genome
+from mus4mc.model import Model, load_model
+from mus4mc.pipeline.chunks import make_chunks, select
+from mus4mc.pipeline.options import ScanOptions
+from mus4mc.pipeline.plan import Plan, Settings
+from mus4mc.pipeline.scoring import ChunkScorer
+from mus4mc.pipeline.summary import summary_path
+from mus4mc.sites import Filters, read_sites
+from mus4mc.threads import map_in_order
+from mus4mc.tracks.tabix import INDEX_SUFFIXES
+
+SITES_A_BASE = 0.42
+_TRIAL_CHUNKS, _TRIAL_BASES = 16, 4000
+_MOST_BYTES_A_BASE = 2 * 300  # a piece and an output, with the longest contig names
+_DISK_MARGIN = 1.1
+
+
+def make_plan(options: ScanOptions, workers: int, on_this_machine: bool) -> tuple[Plan, Model]:
+    outputs = options.outputs()
+    model = load_model(options.model)
+    threshold = model.card.threshold(options.fpr, options.min_prob)
+    filters = options.filters(model.card)
+    at_least = choose_engine(model, options.engine, options.device, 0, workers)
+    if on_this_machine and at_least.device == "cuda":
+        open_engine(model, at_least)  # fail before the genome is read
+
+    indexes = [output.path + suffix for output in outputs if output.bgzipped for suffix in INDEX_SUFFIXES]
+    summary = summary_path(outputs)
+    inputs = (options.genome, options.regions, options.exclude, options.aliases, model.path)
+    check_outputs([*(output.path for output in outputs), *indexes, *([summary] if summary else [])], inputs)
+
+    genome = open_genome(options.genome)
+    names = restyle(genome.names, options.contig_names, options.aliases)
+    typed = [options.region] if isinstance(options.region, str) else options.region
+    contigs = ContigMatcher(genome.names, options.genome, also=names if options.contig_names else ())
+    chunks = make_chunks(select(genome, contigs, typed, options.regions, options.exclude))
+    choice = choose_engine(model, options.engine, options.device, int(chunks.bases().sum() * SITES_A_BASE), workers)
+    settings = Settings(
+        genome.checksum, model.name, model.digest, *choice, asdict(filters), threshold, outputs, [0, chunks.total]
+    )
+    return Plan(settings, genome, names, chunks), model
+
+
+def count_sites(plan: Plan, workers: int) -> Positions:
+    """Return each chunk's exact number of sites."""
+    filters = Filters(**plan.settings.filters)
+    counts: list[int] = []
+
+    def count(chunk: int) -> int:
+        return len(read_sites(plan.genome, plan.chunks.stretches_of(chunk), filters).starts)
+
+    map_in_order(count, range(plan.chunks.total), counts.append, workers)
+    return np.array(counts)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a small sample of the scan cost on one CPU core."""
+
+    bases: int
+    sites: int
+    seconds: float
+    output_bytes: list[int]
+
+
+def run_trial(plan: Plan, model: Model) -> Trial:
+    """Scan a little from all over the genome. This also compiles every kernel that the scan needs."""
+    on_cpu = Choice(plan.settings.engine if plan.settings.device == "cpu" else "onnxruntime", "cpu")
+    scorer = ChunkScorer(plan, model, on_cpu)
+    stretches = plan.chunks.stretches
+    sample = stretches[:: max(1, len(stretches) // _TRIAL_CHUNKS)].copy()
+    sample[:, 2] = np.minimum(sample[:, 2], sample[:, 1] + _TRIAL_BASES)
+    scorer.encode(np.column_stack([sample[:, :2], np.minimum(sample[:, 2], sample[:, 1] + 100)]))
+    began = time.perf_counter()
+    encoded, tally = scorer.encode(sample)
+    sizes = [sum(map(len, streams.values())) for streams in encoded]
+    return Trial(max(int((sample[:, 2] - sample[:, 1]).sum()), 1), tally.sites, time.perf_counter() - began, sizes)
+
+
+def check_disk(plan: Plan, output_bytes: list[float], work: Path, piece_share: float = 1) -> None:
+    """Pieces stay until the outputs are whole, so both need room at once."""
+    work = next(folder for folder in (work, *work.parents) if folder.exists())
+    outputs = zip(plan.settings.outputs, output_bytes, strict=True)
+    needs = [(Path(o.path).resolve().parent, size) for o, size in outputs if o.path != STANDARD_STREAM]
+    needs.append((work, sum(output_bytes) * piece_share))
+    by_device: Counter[int] = Counter()
+    for folder, size in needs:
+        by_device[folder.stat().st_dev] += int(size * _DISK_MARGIN)
+    for folder, _ in needs:
+        need, free = by_device[folder.stat().st_dev], shutil.disk_usage(folder).free
+        if need > free:
+            raise Mus4mcError(
+                f"not enough disk space in {folder}: the scan needs about {need / 1e6:,.0f} MB, and "
+                f"{free / 1e6:,.0f} MB are free; make room, or move the pieces with --work"
+            )
+
+
+def check_disk_for_scan(plan: Plan, model: Model, work: Path, piece_share: float) -> None:
+    """The trial is skipped where even the worst case fits."""
+    bases, count = int(plan.chunks.bases().sum()), len(plan.settings.outputs)
+    try:
+        check_disk(plan, [bases * _MOST_BYTES_A_BASE] * count, work)
+    except Mus4mcError:
+        trial = run_trial(plan, model)
+        check_disk(plan, [size * bases / trial.bases for size in trial.output_bytes], work, piece_share)

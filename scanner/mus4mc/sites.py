@@ -1,0 +1,125 @@
+"""Find the sites in stretches of sequence.
+
+The stretches are joined, each with its flanks, and followed by the reverse complement of the whole.
+A window on either strand is then 41 codes in a row:
+
+    codes   | flank  stretch  flank | flank  stretch  flank | reverse complement of all that |
+    plus C at i       starts at i - 20
+    minus C at i      starts at len(codes) - 1 - i - 20
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
+from mus4mc.inputs.genome import Genome
+from mus4mc.jit import kernel, unsigned
+
+PLUS, MINUS = b"+-"
+CONTEXTS = ("CG", "CHG", "CHH")
+SKIP_REASONS = ("near_contig_end", "ambiguous_base", "other_strand", "other_context", "masked")
+_NEAR_END, _AMBIGUOUS, _STRAND, _CONTEXT, _MASKED = range(5)
+
+
+@dataclass(frozen=True)
+class Filters:
+    strand: str = "both"
+    context: str | None = None
+    skip_masked: bool = False
+
+
+class Sites(NamedTuple):
+    codes: Codes
+    starts: Positions  # of each site's window in `codes`
+    positions: NDArray[np.uint32]  # of each site on its contig
+    strands: NDArray[np.uint8]  # "+" or "-"
+    borders: Positions  # stretch i has the sites from borders[i] to borders[i + 1]
+    skipped: dict[str, int]
+
+    def windows(self) -> Codes:
+        return cut_windows(self.codes, self.starts)
+
+
+@kernel
+def _both_strands(letters: Codes) -> Codes:
+    size = len(letters)
+    codes = np.empty(2 * size, np.uint8)
+    for i in range(size):
+        codes[unsigned(i)] = CODE_OF_BYTE[letters[unsigned(i)]]
+    forward, backward = codes[:size], codes[size:]
+    for i in range(size):
+        backward[unsigned(i)] = forward[unsigned(size - 1 - i)] ^ 3
+    return codes
+
+
+@kernel
+def _find(
+    letters: Codes, codes: Codes, edges: Positions, origins: Positions, strand: int, context: int, skip_masked: bool
+) -> Any:
+    # About two bases in five are sites, at random, so both loops store first and count after: no branch.
+    centres = np.empty(len(letters) + 1, np.uint32)
+    borders, skipped = np.zeros(len(edges), np.int64), np.zeros(len(SKIP_REASONS), np.int64)
+    count = 0
+    for stretch in range(len(edges) - 1):
+        first, end = edges[stretch], edges[stretch + 1]
+        last_bad = first - 1
+        for i in range(first, min(first + WINDOW - 1, end)):
+            last_bad = i if codes[unsigned(i)] >= AMBIGUOUS else last_bad
+        for i in range(first + FLANK, end - FLANK):
+            last_bad = i + FLANK if codes[unsigned(i + FLANK)] >= AMBIGUOUS else last_bad
+            is_cytosine = (1 << G | 1 << C) >> codes[unsigned(i)] & 1  # on either strand
+            if last_bad < i - FLANK:
+                centres[unsigned(count)] = i
+                count += is_cytosine
+            elif is_cytosine:
+                near_end = codes[i - FLANK] == OUTSIDE or codes[i + FLANK] == OUTSIDE
+                skipped[_NEAR_END if near_end else _AMBIGUOUS] += 1
+        borders[stretch + 1] = count
+
+    starts, strands = np.empty(count + 1, np.int64), np.empty(count + 1, np.uint8)
+    filtered = strand != 0 or context >= 0 or skip_masked
+    kept = done = off_strand = off_context = masked = 0
+    for stretch in range(len(edges) - 1):
+        shift = origins[stretch] - edges[stretch] - FLANK
+        for site in range(done, borders[stretch + 1]):
+            i = np.int64(centres[unsigned(site)])
+            minus = np.int64(codes[unsigned(i)] == G)
+            centre = i + minus * (len(codes) - 1 - 2 * i)
+            sign = PLUS + minus * (MINUS - PLUS)
+            starts[unsigned(kept)], strands[unsigned(kept)], centres[unsigned(kept)] = centre - FLANK, sign, i + shift
+            if not filtered:
+                kept += 1
+                continue
+            own_context = (codes[unsigned(centre + 1)] != G) * (1 + (codes[unsigned(centre + 2)] != G))
+            right_strand = (strand == 0) | (strand == sign)
+            right_context = right_strand & ((context < 0) | (context == own_context))
+            wanted = right_context & ~(skip_masked & (letters[unsigned(i)] >= ord("a")))
+            off_strand += 1 - right_strand
+            off_context += right_strand & ~right_context
+            masked += right_context & ~wanted
+            kept += wanted
+        done, borders[stretch + 1] = borders[stretch + 1], kept
+    skipped[_STRAND], skipped[_CONTEXT], skipped[_MASKED] = off_strand, off_context, masked
+    return starts[:kept], centres[:kept], strands[:kept], borders, skipped
+
+
+def find_sites(stretches: list[str], origins: Positions, filters: Filters) -> Sites:
+    """Each stretch includes 20 bases of flank on both sides; `origins` is the position after the first."""
+    letters = np.frombuffer("".join(stretches).encode("ascii", "replace"), np.uint8)
+    edges = np.cumsum([0, *map(len, stretches)])
+    codes = _both_strands(letters)
+    strand = 0 if filters.strand == "both" else ord(filters.strand)
+    context = CONTEXTS.index(filters.context) if filters.context else -1
+    origins = np.ascontiguousarray(origins, np.int64)
+    found = _find(letters, codes, edges, origins, strand, context, filters.skip_masked)
+    starts, positions, strands, borders, skipped = found
+    return Sites(codes, starts, positions, strands, borders, dict(zip(SKIP_REASONS, skipped.tolist(), strict=True)))
+
+
+def read_sites(genome: Genome, stretches: NDArray[np.int64], filters: Filters) -> Sites:
+    """Find the sites in rows of contig, start and end."""
+    contigs, starts, ends = stretches.T
+    return find_sites(genome.fetch(contigs, starts - FLANK, ends + FLANK), starts, filters)

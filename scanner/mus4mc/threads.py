@@ -1,0 +1,48 @@
+"""Run a function over many items on Dask's threads, and hand the results over in order."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_order(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    take: Callable[[Result], object],
+    workers: int,
+    stopping: Event | None = None,
+) -> None:
+    """Call `take(function(item))` for each item, `take` one at a time and in order.
+
+    Work runs only a little ahead of `take`, so a slow taker bounds memory and disk. After an error or a
+    signal, `stopping` is set while the calls in progress are awaited.
+    """
+    from dask.task_spec import Task, TaskRef
+    from dask.threaded import get
+
+    def make(index: int, *_: None) -> Result:
+        return function(items[index])
+
+    def hand_over(result: Result, *_: None) -> None:
+        take(result)
+
+    def after(index: int) -> list[TaskRef]:
+        return [TaskRef(("take", index))] if index >= 0 else []
+
+    graph: dict[Any, Task] = {}
+    for i in range(len(items)):
+        graph["make", i] = Task(("make", i), make, i, *after(i - 4 * workers))
+        graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after(i - 1))
+    if not graph:
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            get(graph, ("take", len(items) - 1), pool=pool)
+        except BaseException:
+            if stopping:
+                stopping.set()
+            raise

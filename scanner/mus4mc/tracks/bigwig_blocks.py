@@ -1,0 +1,80 @@
+"""Encode records as compressed bigWig sections and zoom blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from mus4mc.card import SCALE
+from mus4mc.jit import kernel, unsigned
+from mus4mc.tracks.bigwig_file import SECTION_HEADER_WORDS, SECTION_ITEMS
+from mus4mc.tracks.bigwig_zoom import HANDED_ON, coarsen, compress, encode_level, fine_levels
+from mus4mc.tracks.records import Encoded, Records
+
+_BEDGRAPH, _VARIABLE_STEP = 1, 2
+_FLOAT_BITS = (np.arange(SCALE + 1) / SCALE).astype(np.float32).view(np.uint32)
+
+
+@kernel
+def _sections(records: Any, binned: bool) -> Any:
+    """Return the sections as 32-bit words, the borders between them, and the stretch that each covers."""
+    contigs, borders, starts, ends, values, _ = records
+    most = len(contigs) + len(starts) // SECTION_ITEMS
+    words = np.empty(SECTION_HEADER_WORDS * most + (3 if binned else 2) * len(starts), np.uint32)
+    edges, extents = np.zeros(most + 1, np.int64), np.empty((most, 4), np.int64)
+    at = count = 0
+    for i, contig in enumerate(contigs):
+        for first in range(borders[i], borders[i + 1], SECTION_ITEMS):
+            end = min(first + SECTION_ITEMS, borders[i + 1])
+            words[at], words[at + 1], words[at + 2] = contig, starts[first], ends[end - 1]
+            words[at + 3], words[at + 4] = 0, 0 if binned else 1  # step and span
+            words[at + 5] = (_BEDGRAPH if binned else _VARIABLE_STEP) | end - first << 16
+            at += SECTION_HEADER_WORDS
+            for record in range(unsigned(first), unsigned(end)):
+                words[unsigned(at)] = starts[record]
+                if binned:
+                    at += 1
+                    words[unsigned(at)] = ends[record]
+                words[unsigned(at + 1)] = _FLOAT_BITS[values[record]]
+                at += 2
+            extents[count, 0], extents[count, 1] = contig, starts[first]
+            extents[count, 2], extents[count, 3] = contig, ends[end - 1]
+            count += 1
+            edges[count] = at
+    return words, edges[: count + 1], extents[:count]
+
+
+@kernel
+def _summarise(records: Any, level: int) -> Any:
+    contigs, borders, starts, ends, values, _ = records
+    most = 0
+    for i in range(len(contigs)):
+        most += min(borders[i + 1] - borders[i], (starts[borders[i + 1] - 1] - starts[borders[i]]) // level + 2)
+    summaries, count = np.empty((most, 8), np.int64), 0
+    for i, contig in enumerate(contigs):
+        at, end = borders[i], borders[i + 1]
+        while at < end:
+            first, limit = at, (starts[at] // level + 1) * level
+            bases, least, greatest, total, squares = 0, SCALE, 0, 0, 0
+            while at < end and starts[unsigned(at)] < limit:
+                width = np.int64(ends[unsigned(at)]) - np.int64(starts[unsigned(at)])
+                value = np.int64(values[unsigned(at)])
+                bases, least, greatest = bases + width, min(least, value), max(greatest, value)
+                total, squares = total + width * value, squares + width * value * value
+                at += 1
+            row = (contig, np.int64(starts[first]), np.int64(ends[at - 1]), bases, least, greatest, total, squares)
+            for column in range(8):
+                summaries[count, column] = row[column]
+            count += 1
+    return summaries[:count]
+
+
+def encode_bigwig(records: Records, binned: bool) -> Encoded:
+    """`binned` records are wider than one base."""
+    words, edges, extents = _sections(tuple(records), binned)
+    encoded = compress("data", words, edges.tolist(), extents)
+    levels = fine_levels(binned)
+    summaries = _summarise(tuple(records), levels[0])
+    for level, coarser in zip(levels, (*levels[1:], HANDED_ON), strict=True):
+        encoded |= encode_level(summaries, level)
+        summaries = coarsen(summaries, coarser)
+    return encoded | {"summaries": summaries.tobytes()}

@@ -1,0 +1,95 @@
+"""Join encoded chunks into a bigWig file.
+
+    header | zoom headers | summary | name tree | sections | their tree | (zoom blocks | their tree)... | magic
+"""
+
+import struct
+import tempfile
+from collections import defaultdict
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.card import SCALE
+from mus4mc.tracks import bigwig_zoom as zoom
+from mus4mc.tracks.bigwig_trees import block_tree, name_tree
+from mus4mc.tracks.joiner import Joiner
+from mus4mc.tracks.records import Contigs, Encoded
+
+SECTION_ITEMS = 4096
+SECTION_HEADER_WORDS = 6
+_LARGEST_BLOCK = 4 * (SECTION_HEADER_WORDS + 3 * SECTION_ITEMS)
+_MAGIC, _VERSION = 0x888FFC26, 4
+_HEADER, _ZOOM_HEADER, _SUMMARY = struct.Struct("<IHH3QHHQQIQ"), struct.Struct("<IIQQ"), struct.Struct("<Q4d")
+
+
+class BigWigJoiner(Joiner):
+    def __init__(self, path: str, contigs: Contigs, binned: bool) -> None:
+        super().__init__(path)
+        self._fine = zoom.fine_levels(binned)
+        self._levels = [*self._fine, *(level for level in zoom.COARSE_LEVELS if level < contigs.lengths.max())]
+        self._summary_at = _HEADER.size + len(self._levels) * _ZOOM_HEADER.size
+        self._name_tree = name_tree(contigs, self._summary_at + _SUMMARY.size)
+        self._data_at = self._summary_at + _SUMMARY.size + len(self._name_tree)
+        self.file.write(bytes(self._data_at + 8))
+        self._leaves: dict[str, list[NDArray[Any]]] = defaultdict(lambda: [np.empty(0, zoom.LEAF)])
+        self._summaries = [np.empty((0, 8), np.int64)]
+        # Zoom blocks go after all sections, and are too many to hold in memory.
+        self._waiting: dict[int, IO[bytes]] = {
+            level: self.enter_context(tempfile.TemporaryFile(dir=self.file.path.parent))  # noqa: SIM115
+            for level in self._levels
+        }
+        self._zoom_counts = dict.fromkeys(self._levels, 0)
+
+    def _note_leaves(self, chunk: Encoded, name: str, offset: int) -> None:
+        leaves = np.frombuffer(chunk[f"{name}.leaves"], zoom.LEAF).copy()
+        leaves["offset"] += np.uint64(offset)
+        self._leaves[name].append(leaves)
+
+    def _hold_zoom(self, chunk: Encoded, level: int) -> None:
+        self._note_leaves(chunk, f"zoom{level}", self._waiting[level].tell())
+        self._zoom_counts[level] += int.from_bytes(chunk[f"zoom{level}.count"], "little")
+        with self.file.naming_errors():
+            self._waiting[level].write(chunk[f"zoom{level}"])
+            self._waiting[level].flush()
+
+    def append(self, chunk: Encoded) -> None:
+        self._note_leaves(chunk, "data", self.file.size)
+        super().append(chunk)
+        for level in self._fine:
+            self._hold_zoom(chunk, level)
+        self._summaries.append(np.frombuffer(chunk["summaries"], np.int64).reshape(-1, 8).copy())
+
+    def _write_tree(self, name: str, shift: int = 0) -> int:
+        leaves, at = np.concatenate(self._leaves[name], dtype=zoom.LEAF), self.file.size
+        leaves["offset"] += np.uint64(shift)
+        self.file.write(block_tree(leaves, at))
+        return at
+
+    def _write_zoom(self, level: int) -> bytes:
+        at = self.file.size
+        self.file.write(struct.pack("<I", self._zoom_counts[level]))
+        self._waiting[level].seek(0)
+        while blocks := self._waiting[level].read(1 << 20):
+            self.file.write(blocks)
+        return _ZOOM_HEADER.pack(level, 0, at, self._write_tree(f"zoom{level}", at + 4))
+
+    def finish(self) -> None:
+        tree_at = self._write_tree("data")
+        summaries = np.concatenate(self._summaries)
+        for level in self._levels[len(self._fine) :]:
+            summaries = zoom.coarsen(summaries, level)
+            self._hold_zoom(zoom.encode_level(summaries, level), level)
+        zoom_headers = b"".join([self._write_zoom(level) for level in self._levels])
+        self.file.write(struct.pack("<I", _MAGIC))
+
+        totals = summaries.sum(axis=0)
+        extremes = (summaries[:, zoom.LEAST].min(), summaries[:, zoom.MOST].max()) if len(summaries) else (0, 0)
+        values = np.array([*extremes, totals[zoom.SUM], totals[zoom.SQUARES] / SCALE]) / SCALE
+        places = (self._summary_at + _SUMMARY.size, self._data_at, tree_at)
+        header = _HEADER.pack(_MAGIC, _VERSION, len(self._levels), *places, 0, 0, 0, self._summary_at, _LARGEST_BLOCK, 0)
+        sections = struct.pack("<Q", sum(map(len, self._leaves["data"])))
+        summary = _SUMMARY.pack(totals[zoom.BASES], *values)
+        self.file.overwrite_start(header + zoom_headers + summary + self._name_tree + sections)
+        super().finish()

@@ -1,0 +1,60 @@
+"""What a track holds for one chunk, before it takes any format."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.bases import Positions
+from mus4mc.card import SCALE, Thousandths
+
+DENSITY_BIN = 1000
+Encoded = dict[str, bytes | memoryview]  # a chunk in one format: named streams of bytes
+
+
+class Contigs(NamedTuple):
+    names: list[str]
+    lengths: Positions
+
+
+class Records(NamedTuple):
+    """Scored intervals in order. Those from `borders[i]` to `borders[i + 1]` lie on `contigs[i]`."""
+
+    contigs: Positions
+    borders: Positions
+    starts: NDArray[np.uint32]
+    ends: NDArray[np.uint32]
+    values: Thousandths
+    strands: NDArray[np.uint8]
+
+    def by_contig(self) -> "Records":
+        """Make one run of each contig's records, and none of a contig that has no records."""
+        filled = np.flatnonzero(np.diff(self.borders))
+        contigs, firsts = np.unique(self.contigs[filled], return_index=True)
+        return self._replace(contigs=contigs, borders=np.append(self.borders[filled[firsts]], len(self.starts)))
+
+    def part(self, first: int, end: int) -> "Records":
+        low, high = np.searchsorted(self.borders, first, "right") - 1, np.searchsorted(self.borders[:-1], end)
+        borders = np.clip(self.borders[low : high + 1], first, end) - first
+        return Records(self.contigs[low:high], borders, *(column[first:end] for column in self[2:]))
+
+    def at_least(self, threshold: int) -> "Records":
+        kept = np.flatnonzero(self.values >= threshold)
+        columns = (column[kept] for column in self[2:])
+        return Records(self.contigs, np.searchsorted(kept, self.borders), *columns).by_contig()
+
+    def density(self, threshold: int, lengths: Positions) -> "Records":
+        """Return the share of these sites that are called, in each 1 kb that has sites."""
+        bins = self.starts // np.uint32(DENSITY_BIN)
+        opens = np.empty(len(bins), bool)
+        opens[1:] = bins[1:] != bins[:-1]
+        opens[self.borders[:-1]] = True
+        firsts = np.flatnonzero(opens)
+        edges = np.append(firsts, len(bins))
+        called = np.diff(np.searchsorted(np.flatnonzero(self.values >= threshold), edges))
+        shares = np.rint(SCALE * called / np.diff(edges)).astype(np.uint16)
+        borders = np.searchsorted(firsts, self.borders)
+        starts = bins[firsts] * np.uint32(DENSITY_BIN)
+        ends = np.minimum(starts + np.uint32(DENSITY_BIN), np.repeat(lengths[self.contigs], np.diff(borders)))
+        unstranded = np.full(len(firsts), ord("."), np.uint8)
+        return Records(self.contigs, borders, starts, ends.astype(np.uint32), shares, unstranded)
