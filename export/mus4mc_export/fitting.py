@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mus4mc.bases import FLANK, Codes
+from mus4mc.bases import Codes
 from mus4mc.stages import Floats
 from mus4mc_export.networks import Network, Recipe
+from mus4mc_export.priors import mutate, tied_positions
 
 Batches = Iterator[tuple[Codes, Floats]]
 
@@ -23,13 +24,6 @@ def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> Iterato
             waiting = np.concatenate([waiting, rng.permutation(count)])
         yield waiting[:size]
         waiting = waiting[size:]
-
-
-def mutate(windows: Codes, share: float, rng: np.random.Generator) -> Codes:
-    """Redraw a share of the flank bases, which keeps a network from memorising windows."""
-    redrawn = rng.random(windows.shape, np.float32) < share
-    redrawn[:, FLANK] = False
-    return np.where(redrawn, rng.integers(0, 4, windows.shape, np.uint8), windows)
 
 
 def balanced_batches(positives: Codes, negatives: Codes, recipe: Recipe, seed: int) -> Batches:
@@ -62,13 +56,12 @@ def optimise(network: Network, batches: Batches, steps: int, recipe: Recipe, dev
     network.cpu().eval()
 
 
-def fit(
-    network: Network, positives: Codes, negatives: Codes, recipe: Recipe, seed: int, device: str = "cpu"
-) -> None:
+def fit(network: Network, positives: Codes, negatives: Codes, recipe: Recipe, seed: int, device: str = "cpu") -> None:
     """Train on two classes of windows."""
     steps = ceil(recipe.epochs * 2 * min(len(positives), len(negatives)) / recipe.batch)
     steps = min(max(steps, recipe.least_steps), recipe.most_steps)
-    optimise(network, balanced_batches(positives, negatives, recipe, seed), steps, recipe, device)
+    with tied_positions(network, recipe):
+        optimise(network, balanced_batches(positives, negatives, recipe, seed), steps, recipe, device)
 
 
 @torch.no_grad()

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from mus4mc.bases import random_windows
 from mus4mc.card import CARD_KEY, STAGES_KEY, Card
-from mus4mc.engines import choose_engine, open_engine
+from mus4mc.engines import open_on_cpu
 from mus4mc.errors import Mus4mcError
 from mus4mc.files import PathLike, write_whole
 from mus4mc.model import Model
@@ -102,24 +102,30 @@ def _attach_state(proto: onnx.ModelProto, network: Network) -> None:
     proto.metadata_props.add(key=STATE_KEY, value=json.dumps(_store(proto, state, graph)))
 
 
-def export_model(network: Network, card: Card, path: PathLike) -> Model:
-    """Write the file, once ONNX Runtime agrees with torch and the fused engine with ONNX Runtime."""
-    network = network.eval().for_export()
-    proto = _trace(network)
-    _attach_stages(proto, network)
-    _attach_state(proto, network)
-    proto.metadata_props.add(key=CARD_KEY, value=json.dumps(asdict(card)))
-    onnx.checker.check_model(proto)
+class ModelFile:
+    """A traced network. It can be run before its card is final, since the card needs its scores."""
 
-    model = Model(str(path), Path(path).absolute(), proto.SerializeToString())
-    windows = random_windows(257)
-    with torch.no_grad():
-        expected = _Probabilities(network)(torch.tensor(windows)).numpy()
-    if not (error := np.abs(model.reference(windows) - expected).max()) <= _TOLERANCE:
-        raise Mus4mcError(f"{path} was not written: its scores would differ from torch's by {error:.2g}")
-    open_engine(model, choose_engine(model, "auto", "cpu", 0, 1))
-    write_whole(path, model.content)
-    return model
+    def __init__(self, network: Network, path: PathLike) -> None:
+        self._network, self._path = network.eval().for_export(), Path(path).absolute()
+        self._proto = _trace(self._network)
+        _attach_stages(self._proto, self._network)
+        _attach_state(self._proto, self._network)
+        self._card = self._proto.metadata_props.add(key=CARD_KEY)
+        onnx.checker.check_model(self._proto)
+
+    def with_card(self, card: Card) -> Model:
+        self._card.value = json.dumps(asdict(card))
+        return Model(str(self._path), self._path, self._proto.SerializeToString())
+
+    def write(self, model: Model) -> None:
+        """Write the file, once ONNX Runtime agrees with torch and the fused engine with ONNX Runtime."""
+        windows = random_windows(257)
+        with torch.no_grad():
+            expected = _Probabilities(self._network)(torch.tensor(windows)).numpy()
+        if not (error := np.abs(model.reference(windows) - expected).max()) <= _TOLERANCE:
+            raise Mus4mcError(f"{self._path} was not written: its scores would differ from torch's by {error:.2g}")
+        open_on_cpu(model)
+        write_whole(self._path, model.content)
 
 
 def load_network(model: Model) -> Network:

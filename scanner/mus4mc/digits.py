@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from mus4mc.jit import inlined, unsigned
+from mus4mc.files import to_bytes
+from mus4mc.jit import inlined, intrinsic, unsigned
 
 SLACK = 16
 TAB, NEWLINE = b"\t\n"
@@ -44,7 +44,7 @@ def _store_word(_: Any, array: Any, at: Any, word: Any) -> Any:
 
 def pack_names(names: list[str]) -> tuple[Bytes, NDArray[np.int64]]:
     """Return the names' bytes, joined, and the borders between them, for `put_bytes`."""
-    encoded = [name.encode(errors="surrogateescape") for name in names]
+    encoded = [to_bytes(name) for name in names]
     borders = np.cumsum([0, *map(len, encoded)])
     return np.frombuffer(b"".join(encoded) + bytes(SLACK), np.uint8), borders
 

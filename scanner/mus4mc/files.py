@@ -10,14 +10,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
-from isal import isal_zlib
+from isal import igzip_lib
 from xopen import xopen
 
+from mus4mc import bgzf
 from mus4mc.errors import Mus4mcError, UsageError
 
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 UNFINISHED = ".part"
+_DAMAGED: tuple[Any, ...] = (EOFError, zlib.error, igzip_lib.IsalError)
 
 
 @contextmanager
@@ -27,7 +29,7 @@ def reading(path: PathLike, mode: str = "rt") -> Iterator[IO[Any]]:
     try:
         with xopen(path, mode, threads=0, **text) as file:  # type: ignore[call-overload]
             yield file
-    except (EOFError, zlib.error, isal_zlib.error) as error:
+    except _DAMAGED as error:
         raise Mus4mcError(f"{path} is truncated or damaged: {error}") from error
     except BrokenPipeError:
         raise
@@ -142,9 +144,35 @@ def open_output(path: PathLike) -> PendingFile:
     return StandardOutput() if path == STANDARD_STREAM else PendingFile(path)
 
 
+class TextOutput:
+    """A table or VCF: bgzipped if its name ends in .gz, and under that name only once published."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._file, self._bgzipped = open_output(path), str(path).lower().endswith(".gz")
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._file.write(b"".join(bgzf.compress_blocks(memoryview(data))) if self._bgzipped else data)
+
+    def publish(self) -> None:
+        if self._bgzipped:
+            self._file.write(bgzf.END_OF_FILE)
+        self._file.publish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.discard()
+
+
+def to_bytes(text: str) -> bytes:
+    """The inverse of how `reading` decodes, so that users' names come out as they came in."""
+    return text.encode(errors="surrogateescape")
+
+
 def write_whole(path: PathLike, content: str | bytes) -> None:
     with open_output(path) as file:
-        file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+        file.write(to_bytes(content) if isinstance(content, str) else content)
         file.publish()
 
 
@@ -155,6 +183,6 @@ def remove_unfinished(path: Path) -> None:
 
 
 def spreadsheet_text(text: str) -> str:
-    """Make a user's name safe as a table cell: no tabs or newlines, and never a formula or an open quote."""
-    text = text.replace("\t", " ").replace("\n", " ")
+    """Make a user's name safe as a table cell: no tabs, and never a formula or an open quote."""
+    text = text.replace("\t", " ")
     return "'" + text if text.startswith(("=", "+", "-", "@", '"')) and len(text) > 1 else text

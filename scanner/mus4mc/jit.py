@@ -8,10 +8,12 @@ from typing import Any
 
 import numba
 from llvmlite import binding
+from numba import extending
 
 from mus4mc.cache import kernel_directory
 
-CPU_FEATURES: str = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+_config: Any = numba.config
+CPU_FEATURES: str = _config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 
 
 @cache
@@ -28,12 +30,12 @@ def compiled_kernels() -> Path:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    others = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(compiled_kernels())
+    others = _config.CACHE_DIR
+    _config.CACHE_DIR = str(compiled_kernels())
     try:
         return numba.njit(function, nogil=True, cache=True, error_model="numpy")
     finally:
-        numba.config.CACHE_DIR = others
+        _config.CACHE_DIR = others
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -44,3 +46,5 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 # Numba tests a signed index for wrap-around at each use, which also stops loops from vectorising.
 unsigned: Any = numba.uint64
+signed: Any = numba.int64
+intrinsic: Any = extending.intrinsic

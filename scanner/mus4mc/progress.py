@@ -58,7 +58,8 @@ class Progress:
 
     def _state(self, now: float) -> str:
         elapsed, share = max(now - self._began, 1e-9), min(max(self._done / self._total, 1e-9), 1)
-        rate = f"{short_count(self._count / elapsed)} {self._unit}/s"
+        per_second = self._count / elapsed
+        rate = f"{short_count(per_second)} {self._unit}/s" if per_second >= 1 else f"{self._count:.0f} {self._unit}"
         return f"{share:.0%}, {rate}, {short_time(elapsed * (1 / share - 1))} left"
 
     def __enter__(self) -> Self:

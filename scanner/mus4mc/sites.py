@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from mus4mc.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
 from mus4mc.inputs.genome import Genome
-from mus4mc.jit import kernel, unsigned
+from mus4mc.jit import kernel, signed, unsigned
 
 PLUS, MINUS = b"+-"
 CONTEXTS = ("CG", "CHG", "CHH")
@@ -85,11 +85,11 @@ def _find(
     for stretch in range(len(edges) - 1):
         shift = origins[stretch] - edges[stretch] - FLANK
         for site in range(done, borders[stretch + 1]):
-            i = np.int64(centres[unsigned(site)])
-            minus = np.int64(codes[unsigned(i)] == G)
+            i = signed(centres[unsigned(site)])
+            minus = signed(codes[unsigned(i)] == G)
             centre = i + minus * (len(codes) - 1 - 2 * i)
             sign = PLUS + minus * (MINUS - PLUS)
-            starts[unsigned(kept)], strands[unsigned(kept)], centres[unsigned(kept)] = centre - FLANK, sign, i + shift
+            starts[unsigned(kept)], strands[unsigned(kept)], centres[unsigned(kept)] = (centre - FLANK, sign, i + shift)
             if not filtered:
                 kept += 1
                 continue

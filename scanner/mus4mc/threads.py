@@ -21,6 +21,10 @@ def map_in_order(
     Work runs only a little ahead of `take`, so a slow taker bounds memory and disk. After an error or a
     signal, `stopping` is set while the calls in progress are awaited.
     """
+    if len(items) <= 1:  # not worth importing Dask for
+        for item in items:
+            take(function(item))
+        return
     from dask.task_spec import Task, TaskRef
     from dask.threaded import get
 
@@ -37,8 +41,6 @@ def map_in_order(
     for i in range(len(items)):
         graph["make", i] = Task(("make", i), make, i, *after(i - 4 * workers))
         graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after(i - 1))
-    if not graph:
-        return
     with ThreadPoolExecutor(workers) as pool:
         try:
             get(graph, ("take", len(items) - 1), pool=pool)

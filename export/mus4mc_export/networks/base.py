@@ -18,7 +18,11 @@ class Recipe:
     batch: int
     rate: float
     weight_decay: float
-    mutation: float = 0  # the share of flank bases that each batch redraws
+    # See `priors`.
+    mutation: tuple[float, float] = (0, 0)  # the share of bases that each batch redraws, near the C and far
+    sharing: float = 0  # the scale of the dense weights that all positions share; 0 ties nothing
+    reach: float = 6  # bases from the C within which a position has weights of its own
+    far_freedom: float = 0  # the scale of its own weights beyond that
     least_steps: int = 200
     most_steps: int = 6000
     sgd: bool = False
@@ -37,6 +41,10 @@ class Network(nn.Module):
 
     def prepare(self, windows: Codes, seed: int) -> None:
         """Fit the encodings that learn from unlabelled training windows."""
+
+    def flattened(self) -> tuple[nn.Linear, Tensor, Tensor] | None:
+        """Return the first dense layer, and for each input its place in the window and its kind of feature."""
+        return None
 
     def for_export(self) -> "Network":
         """Return the form of this network that is written to a file."""

@@ -23,8 +23,8 @@ class MultiScale(Network):
     """
 
     architecture = "multiscale"
-    recipe = Recipe(epochs=60, batch=64, rate=1e-2, weight_decay=0.1, mutation=0.05)
-    background_recipe = Recipe(epochs=40, batch=256, rate=1e-2, weight_decay=0.1, mutation=0.05)
+    recipe = Recipe(30, 64, 2e-2, weight_decay=0.5, mutation=(0.03, 0.03), sharing=0.3, reach=2.5, far_freedom=0.05)
+    background_recipe = Recipe(50, 256, 2e-2, weight_decay=0.15, mutation=(0, 0.4), sharing=0.1, far_freedom=0.1)
 
     def __init__(self, widths: Sequence[int] = (3, 5, 7), encoding: str = "embedding") -> None:
         super().__init__()
@@ -42,6 +42,12 @@ class MultiScale(Network):
     def prepare(self, windows: Codes, seed: int) -> None:
         if self.encoding == "word2vec":
             self.embedding.weight.copy_(word2vec_table(windows, seed))
+
+    def flattened(self) -> tuple[nn.Linear, Tensor, Tensor]:
+        runs = [torch.arange(WINDOW - width + 1) + (width - 1) / 2 for width in self.widths]
+        kinds = torch.cat([torch.full(run.shape, i) for i, run in enumerate(runs)])
+        features = torch.arange(FILTERS)[:, None] * len(runs) + kinds
+        return self.wide, torch.cat(runs).repeat(FILTERS), features.flatten()
 
     def forward(self, codes: Tensor) -> Tensor:
         states = self.lstm(self.embedding(codes))[0].transpose(1, 2)

@@ -24,6 +24,7 @@ class WordView(nn.Module):
         self.register_buffer("vectors", torch.eye(4))
         self.lstm = nn.LSTM(4, UNITS, num_layers=layers, batch_first=True, bidirectional=True)
         self.steps = WINDOW
+        self.positions = [torch.arange(WINDOW).float()]
 
     def forward(self, codes: Tensor) -> Tensor:
         return self.lstm(self.vectors[codes])[0]
@@ -45,6 +46,7 @@ class TokenView(nn.Module):
         self.second = nn.Conv1d(19, 19, 3, padding=1)
         self.lstm = nn.LSTM(19, UNITS, num_layers=2, batch_first=True, bidirectional=True)
         self.steps = WINDOW - 1
+        self.positions = [torch.arange(self.steps) + 0.5]
 
     def local(self, codes: Tensor) -> Tensor:
         embedded = self.embedding(kmer_tokens(codes, 2)).transpose(1, 2)
@@ -77,6 +79,7 @@ class CharacterView(nn.Module):
         widths = [2 * UNITS, *[UNITS] * (convolutions - 1), 2 * UNITS]
         self.convolutions = nn.ModuleList(nn.Conv1d(widths[i], widths[i + 1], 3) for i in range(convolutions))
         self.steps = 2 * (WINDOW - convolutions)
+        self.positions = list(((torch.arange(self.steps) + convolutions) % WINDOW).float().chunk(2))
 
     def forward(self, codes: Tensor) -> Tensor:
         items = torch.cat([self.characters.weight, self.potentials(self.eiip)])
@@ -94,8 +97,10 @@ class Mus4mCPred(Network):
     """Three views joined by two dense layers. The arguments give the paper's ablations."""
 
     architecture = "mus4mcpred"
-    recipe = Recipe(epochs=30, batch=128, rate=3e-3, weight_decay=0.1, mutation=0.05)
-    background_recipe = Recipe(epochs=20, batch=256, rate=3e-3, weight_decay=0.1, mutation=0.05)
+    recipe = Recipe(25, 128, 6e-3, weight_decay=1, mutation=(0.03, 0.03), sharing=0.3, reach=3)
+    background_recipe = Recipe(
+        20, 256, 1e-2, weight_decay=0.5, mutation=(0, 0.4), sharing=0.1, far_freedom=0.1, most_steps=1200
+    )
 
     def __init__(
         self,
@@ -120,6 +125,11 @@ class Mus4mCPred(Network):
         for view in self._views:
             if isinstance(view, WordView):
                 view.vectors.copy_(word2vec_table(windows, seed))
+
+    def flattened(self) -> tuple[nn.Linear, Tensor, Tensor]:
+        runs, channels = [run for view in self._views for run in view.positions], 2 * UNITS
+        features = [(torch.arange(channels) + i * channels).repeat(len(run)) for i, run in enumerate(runs)]
+        return self.hidden, torch.cat(runs).repeat_interleave(channels), torch.cat(features)
 
     def forward(self, codes: Tensor) -> Tensor:
         joined = torch.cat([view(codes) for view in self.views.values()], 1).flatten(1)

@@ -62,15 +62,25 @@ class TableNetwork(Network):
     """The trainable form. Its convolutions run once a step over all 1,024 5-mers, not once a window."""
 
     architecture = "table"
-    recipe = Recipe(epochs=40, batch=128, rate=5e-3, weight_decay=0.1, mutation=0.05)
-    background_recipe = Recipe(epochs=30, batch=512, rate=5e-3, weight_decay=0.1, mutation=0.05, least_steps=600)
+    recipe = Recipe(25, 128, 1e-2, weight_decay=0.5, mutation=(0.03, 0.03), sharing=0.3, reach=4, far_freedom=0.05)
+    background_recipe = Recipe(
+        60,
+        512,
+        1.5e-2,
+        weight_decay=0.4,
+        mutation=(0, 0.4),
+        sharing=0.1,
+        far_freedom=0.3,
+        least_steps=800,
+        most_steps=3000,
+    )
 
     all_kmers: Tensor
     eiip: Tensor
     vectors: Tensor
     inherited: Tensor
 
-    def __init__(self, filters: int = 8, dropout: float = 0.3) -> None:
+    def __init__(self, filters: int = 8, dropout: float = 0.15) -> None:
         super().__init__()
         self.register_buffer("all_kmers", torch.arange(KMERS)[:, None] >> 2 * torch.arange(K) & 3)
         self.register_buffer("eiip", eiip_table())
@@ -97,6 +107,10 @@ class TableNetwork(Network):
         self.hidden.weight.zero_()
         self.hidden.bias.zero_()
 
+    def flattened(self) -> tuple[nn.Linear, Tensor, Tensor]:
+        features = self.hidden.in_features // BLOCKS
+        return (self.hidden, TAPS.float().mean(1).repeat_interleave(features), torch.arange(features).repeat(BLOCKS))
+
     def kmer_features(self) -> Tensor:
         kmers = self.all_kmers
         views = [self.characters(kmers), self.tokens(kmer_tokens(kmers, 2)), self.eiip[kmers], self.vectors[kmers]]
@@ -117,7 +131,7 @@ class TableNetwork(Network):
         tables = Tables()
         tables.rows.copy_(rows.flatten(0, 1) + self.hidden.bias / BLOCKS)
         if len(self.inherited):
-            tables.rows += self.inherited
+            tables.rows.add_(self.inherited)
         tables.out.load_state_dict(self.out.state_dict())
         return tables.eval()
 

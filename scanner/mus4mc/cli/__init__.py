@@ -41,8 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     try:
-        with mus4mc.make_context("mus4mc", list(sys.argv[1:] if arguments is None else arguments) or ["--help"],
-                                 help_option_names=["-h", "--help"], max_content_width=110) as context:
+        with mus4mc.make_context(
+            "mus4mc",
+            list(sys.argv[1:] if arguments is None else arguments) or ["--help"],
+            help_option_names=["-h", "--help"],
+            max_content_width=110,
+        ) as context:
             mus4mc.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as done:

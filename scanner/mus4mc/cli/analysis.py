@@ -22,17 +22,21 @@ def predict(windows: str, **chosen: Any) -> None:
 
     WINDOWS is FASTA, CSV, TSV or one sequence a line; - is standard input.
     """
-    predictions = mus4mc.predict(windows, **options.given(chosen))
-    click.echo(predictions, err=True)
-    if not len(predictions.probabilities):
-        raise Mus4mcError(f"{windows}: no record could be scored")
+    click.echo(mus4mc.predict(windows, **options.given(chosen)), err=True)
 
 
 @click.command()
 @click.argument("vcf")
 @click.option("--genome", required=True, metavar="FASTA")
-@click.option("-o", "--output", default="-", metavar="FILE", help=".vcf or .tsv, each also .gz.  [default: a table on standard output]")
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help=".vcf or .tsv, each also .gz.  [default: a table on standard output]",
+)
 @options.engine
+@options.workers
 def variants(**chosen: Any) -> None:
     """Rescore the cytosines within reach of each allele."""
     click.echo(mus4mc.variants(**options.given(chosen)), err=True)
@@ -58,10 +62,18 @@ def summarize(**chosen: Any) -> None:
 @click.argument("tracks", nargs=-1, required=True)
 @click.option("--genome", required=True, metavar="FASTA")
 @click.option("--locus", metavar="chr1:1,000-2,000", help="Where to start.")
+@options.naming
 @click.option("--port", type=int, help="[default: any free one]")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@click.option("--write", "directory", metavar="DIR", help="Serve nothing; write a UCSC hub, an IGV session and a JBrowse 2 config.")
-@click.option("--assembly", metavar="NAME", help="UCSC's name for the genome, for the hub.  [default: the FASTA's name]")
+@click.option(
+    "--write",
+    "directory",
+    metavar="DIR",
+    help="Serve nothing; write a UCSC hub, an IGV session and a JBrowse 2 config.",
+)
+@click.option(
+    "--assembly", metavar="NAME", help="UCSC's name for the genome, for the hub.  [default: the FASTA's name]"
+)
 def view(directory: str | None, assembly: str | None, port: int | None, no_browser: bool, **chosen: Any) -> None:
     """Show tracks in igv.js, with no network."""
     if directory:

@@ -31,6 +31,10 @@ threshold = together(
     click.option("--fpr", type=float, help="Call this share of background cytosines.  [default: 0.01]"),
     click.option("--min-prob", type=float, help="Call at this probability or above, in place of --fpr."),
 )
+naming = together(
+    click.option("--contig-names", metavar="ucsc|ensembl", help="Name contigs in this style."),
+    click.option("--aliases", metavar="FILE", help="An alias table or NCBI assembly report, for --contig-names."),
+)
 workers = click.option("--workers", type=int, help="Threads.  [default: the CPUs granted]")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
 table_output = click.option("-o", "--output", default="-", metavar="FILE", help="[default: standard output]")

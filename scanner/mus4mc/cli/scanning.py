@@ -23,8 +23,7 @@ scan_options = options.together(
     click.option("--strand", metavar="both|+|-", help="[default: both]"),
     click.option("--context", metavar="CG|CHG|CHH", help="Scan only cytosines in this context."),
     click.option("--skip-masked", is_flag=True, help="Leave out lower-case cytosines."),
-    click.option("--contig-names", metavar="ucsc|ensembl", help="Name contigs in this style."),
-    click.option("--aliases", metavar="FILE", help="An alias table or NCBI assembly report, for --contig-names."),
+    options.naming,
 )  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from mus4mc.engines.base import Engine
 from mus4mc.engines.gpu_layout import fits_gpu_kernels
 from mus4mc.errors import Mus4mcError, UsageError
 from mus4mc.model import Model
+from mus4mc.stages import Stages
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def _fused_obstacle(model: Model, device: str) -> str | None:
     return cuda.triton_obstacle() if device == "cuda" else None
 
 
-def _build(model: Model, choice: Choice) -> Engine:
+def build_engine(model: Model, choice: Choice) -> Engine:
     cards = len(cuda.generations()) if choice.device == "cuda" else 0
     if choice.engine == "onnxruntime":
         from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
@@ -73,14 +74,17 @@ def _build(model: Model, choice: Choice) -> Engine:
         from mus4mc.engines.gpu import GpuEngine
 
         return GpuEngine(model.stages, [f"cuda:{card}" for card in range(cards)])
-    if model.stages.is_table_network:
-        from mus4mc.engines.cpu_table import TableEngine
+    return fused_cpu_engine(model.stages)
 
-        if TableEngine.fits(model.stages):
-            return TableEngine(model.stages)
+
+def fused_cpu_engine(stages: Stages) -> Engine:
+    from mus4mc.engines.cpu_table import TableEngine
+
+    if TableEngine.fits(stages):
+        return TableEngine(stages)
     from mus4mc.engines.cpu_stages import StageEngine
 
-    return StageEngine(model.stages)
+    return StageEngine(stages)
 
 
 _last_opened: dict[tuple[str, Choice], Engine] = {}
@@ -91,7 +95,7 @@ def open_engine(model: Model, choice: Choice) -> Engine:
     key = (model.digest, choice)
     if (engine := _last_opened.get(key)) is None:
         _last_opened.clear()
-        engine = _build(model, choice)
+        engine = build_engine(model, choice)
         if not (error := largest_error(engine, model, 64)) <= TOLERANCE[choice.device]:
             raise Mus4mcError(
                 f"{model.name}: the {choice.engine} engine on {choice.device} gives scores that are not "
@@ -99,6 +103,10 @@ def open_engine(model: Model, choice: Choice) -> Engine:
             )
         _last_opened[key] = engine
     return engine
+
+
+def open_on_cpu(model: Model) -> Engine:
+    return open_engine(model, choose_engine(model, "auto", "cpu", 0, 1))
 
 
 def largest_error(engine: Engine, model: Model, count: int) -> float:

@@ -143,7 +143,7 @@ def _product(op: Any, weights: Floats, memory: Floats) -> None:
                     a, b, c, d = _four_biases(weights, at + 4 * span)
                 a, b, c, d = _four_sums((a, b, c, d), weights, at + 4 * first, memory, source, min(STRIP, rows - first))
                 if first + STRIP >= rows:
-                    a, b, c, d = at_least(a, floor), at_least(b, floor), at_least(c, floor), at_least(d, floor)
+                    a, b, c, d = (at_least(a, floor), at_least(b, floor), at_least(c, floor), at_least(d, floor))
                 store(memory, target, a)
                 store(memory, target + LANES, b)
                 store(memory, target + 2 * LANES, c)
@@ -231,7 +231,9 @@ class StageEngine(Engine):
             self._add_product(layer.weights, layer.bias, source, target, steps, THEN_RELU)
         else:
             shape = {"steps": steps, "inputs": layer.input_weights.shape[2], "outputs": layer.channels}
-            self._add(halve_sigmoid_gates(layer).transpose(0, 2, 3, 1), kind=LSTM, source=source, target=target, **shape)
+            self._add(
+                halve_sigmoid_gates(layer).transpose(0, 2, 3, 1), kind=LSTM, source=source, target=target, **shape
+            )
 
     def _add_product(self, weights: Floats, bias: Floats, source: int, target: int, steps: int, flags: int) -> None:
         outputs, width, inputs = weights.shape

@@ -43,9 +43,10 @@ def _logits(
 class TableEngine(Engine):
     @staticmethod
     def fits(stages: Stages) -> bool:
-        """Does each step see five bases in a row, for 32 hidden units?"""
+        """Is this a table network of 32 hidden units, whose steps each see five bases in a row?"""
         runs = (view.table.taps - view.table.taps[:, :1] for view in stages.views)
-        return len(stages.dense[0].bias) == UNITS and all(r.shape[1] == K and (r == range(K)).all() for r in runs)
+        in_a_row = all(run.shape[1] == K and (run == range(K)).all() for run in runs)
+        return stages.is_table_network and len(stages.dense[0].bias) == UNITS and in_a_row
 
     def __init__(self, stages: Stages) -> None:
         folded = stages.folded_table()

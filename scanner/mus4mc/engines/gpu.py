@@ -96,14 +96,19 @@ class Lane:
                 if isinstance(layer, BiLSTM):
                     launches.append(Launch(kernels.bilstm, arguments, constants, 2))
                 else:
-                    launches.append(Launch(kernels.convolution, arguments, {"WIDTH": layer.weights.shape[1], **constants}))
+                    launches.append(
+                        Launch(kernels.convolution, arguments, {"WIDTH": layer.weights.shape[1], **constants})
+                    )
                 source = target
             at += view.steps
 
         dense = head_weights(stages, order)
         shape = {"FEATURE_STEPS": at, "TABLE_STEPS": len(taps) - at, "WIDE": dense.wide, "REST": dense.rest}
         arguments = (features, table, rows[at:], *self._upload(*dense.arrays), self.out, self.capacity)
-        return [*launches, Launch(kernels.head, arguments, {**shape, "THREE_LAYERS": len(stages.dense) == 3, "BLOCK": 128})]
+        return [
+            *launches,
+            Launch(kernels.head, arguments, {**shape, "THREE_LAYERS": len(stages.dense) == 3, "BLOCK": 128}),
+        ]
 
     def run_batch(self, codes: Tensor, starts: Tensor) -> Tensor:
         """Score starts that are on the card already. Their count is a multiple of `GRANULE`."""

@@ -30,13 +30,16 @@ def table_row(windows, taps, first_row, step):
     row = tl.zeros(windows.shape, tl.int32) + tl.load(first_row + step)
     for tap in tl.static_range(TAPS):
         offset = tl.load(taps + step * TAPS + tap)
-        row += tl.load(windows + offset, mask=offset >= 0, other=0).to(tl.int32) << (2 * tap)
+        if offset >= 0:
+            row += tl.load(windows + offset).to(tl.int32) << (2 * tap)
     return row
 
 
 @triton.jit
 def places(step, window, channel, capacity):
-    return (step * 2 + channel[None, :] // PLANE) * capacity * PLANE + window[:, None] * PLANE + channel[None, :] % PLANE
+    return (
+        (step * 2 + channel[None, :] // PLANE) * capacity * PLANE + window[:, None] * PLANE + channel[None, :] % PLANE
+    )
 
 
 @triton.jit

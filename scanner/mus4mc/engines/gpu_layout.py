@@ -50,7 +50,7 @@ def layer_weights(view: View, index: int) -> tuple[NDArray[np.floating], ...]:
     gates = pad_to(joined, 2, 4, PLANE, joined.shape[3]).reshape(2, 4 * PLANE, -1).transpose(0, 2, 1)
     inputs = layer.input_weights.shape[2]
     from_state = pad_to(gates[:, inputs:-1], 2, PLANE, 4 * PLANE)
-    return spread_channels(gates[:, :inputs], source).astype(np.float16), from_state.astype(np.float16), gates[:, -1]
+    return (spread_channels(gates[:, :inputs], source).astype(np.float16), from_state.astype(np.float16), gates[:, -1])
 
 
 def joined_tables(views: list[View]) -> KmerTable:

@@ -31,9 +31,7 @@ class CpuSession(Engine):
 class BoundSession:
     """A session whose input and output stay on the device, at one shape so that it plans only once."""
 
-    def __init__(
-        self, session: onnxruntime.InferenceSession, output: str, size: int, device: str, number: int
-    ) -> None:
+    def __init__(self, session: onnxruntime.InferenceSession, output: str, size: int, device: str, number: int) -> None:
         self._session = session
         self._staged = np.zeros((size, WINDOW), np.uint8)
         self._input = onnxruntime.OrtValue.ortvalue_from_numpy(self._staged.copy(), device, number)

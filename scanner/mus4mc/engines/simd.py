@@ -12,8 +12,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
+
+from mus4mc.jit import intrinsic
 
 _CACHE_LINE = 64
 

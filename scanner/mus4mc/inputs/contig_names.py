@@ -65,11 +65,16 @@ def _from_assembly_report(row: list[str]) -> tuple[list[str], dict[str, str]]:
 
 def _by_spelling(synonyms: Sequence[str]) -> dict[str, str]:
     """Tell the styles apart by their looks, for tables that do not label their columns."""
-    styled = {"ensembl": name for name in synonyms if _GENBANK.fullmatch(name)}
+    styled = {}
     for name in synonyms:
         if _CHROMOSOME.fullmatch(bare := name.removeprefix("chr")):
-            styled |= {"ucsc": "chrM", "ensembl": "MT"} if bare in ("M", "MT") else {"ucsc": f"chr{bare}", "ensembl": bare}
-    return styled | {"ucsc": name for name in synonyms if name.startswith("chr") and name != "chrMT"}
+            mitochondrial = bare in ("M", "MT")
+            return {"ucsc": "chrM" if mitochondrial else f"chr{bare}", "ensembl": "MT" if mitochondrial else bare}
+        if name.startswith("chr"):
+            styled["ucsc"] = name
+        elif _GENBANK.fullmatch(name):
+            styled["ensembl"] = name
+    return styled
 
 
 def read_aliases(path: PathLike) -> dict[str, dict[str, str]]:

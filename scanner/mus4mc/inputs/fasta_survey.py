@@ -128,10 +128,10 @@ class _Surveyor:
         return end
 
     def end_header(self) -> None:
-        word = (*(self.header or b"").split(), b"")[0]
+        word = (*(self.header or b"").split(), b"unnamed")[0]  # htslib allows a bare ">"
         name, self.header = word.decode(errors="surrogateescape"), None
-        if not 0 < len(word) <= LONGEST_NAME or "\0" in name:
-            self.fail(f"a contig's name must be text of 1 to {LONGEST_NAME} bytes")
+        if len(word) > LONGEST_NAME or "\0" in name:
+            self.fail(f"a contig's name must be text of at most {LONGEST_NAME} bytes")
         if name in self.line_of_name:
             self.fail(f"duplicate contig name {name!r}, first used on line {self.line_of_name[name]}")
         if len(self.line_of_name) == MOST_CONTIGS:

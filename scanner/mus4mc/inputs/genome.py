@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mus4mc import bgzf
 from mus4mc.bases import PADDING, Positions
 from mus4mc.cache import cache_directory
 from mus4mc.errors import Mus4mcError
 from mus4mc.files import PathLike, PendingFile, reading, write_whole
-from mus4mc.tracks import bgzf
 
 if TYPE_CHECKING:
     from pysam import FastaFile
@@ -53,6 +53,15 @@ class Genome:
         paths = Path(record["source"]), Path(record["readable"])
         return cls(*paths, record["stamp"], record["checksum"], record["names"], np.array(record["lengths"]), folder)
 
+    @property
+    def fai(self) -> Path:
+        return self.index_folder / _FAI
+
+    @property
+    def gzi(self) -> Path:
+        """Empty unless the FASTA is bgzipped."""
+        return self.index_folder / _GZI
+
     def is_current(self) -> bool:
         return self.source.exists() and _stamp(self.source) == self.stamp and self.readable.exists()
 
@@ -60,8 +69,7 @@ class Genome:
         if not hasattr(self._of_thread, "fasta"):
             from pysam import FastaFile
 
-            indexes = (str(self.index_folder / name) for name in (_FAI, _GZI))
-            self._of_thread.fasta = FastaFile(str(self.readable), *indexes)
+            self._of_thread.fasta = FastaFile(str(self.readable), str(self.fai), str(self.gzi))
         return self._of_thread.fasta
 
     def fetch(self, contigs: Positions, starts: Positions, ends: Positions) -> list[str]:
@@ -130,7 +138,7 @@ def _index(source: Path, folder: Path) -> None:
     lines = (f"{number}\t{n}\t{at}\t{bases}\t{width}\n" for number, (n, at, bases, width) in enumerate(survey.index))
     record: dict[str, Any] = {"source": str(source), "readable": str(readable), "stamp": stamp}
     record |= {"checksum": survey.checksum, "names": survey.names, "lengths": [entry[0] for entry in survey.index]}
-    contents = ("".join(lines), block_index or b"", json.dumps(record))
+    contents: tuple[str | bytes, ...] = ("".join(lines), block_index or b"", json.dumps(record))
     for name, content in zip(INDEX_FILES, contents, strict=True):
         write_whole(folder / name, content)
 

@@ -13,7 +13,7 @@ from mus4mc.inputs.contig_names import ContigMatcher
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,4}")
 _NUMBER_LIKE = re.compile(r"[-+.]?[0-9]")
 _NOT_DATA = re.compile(r'[\s,;"]*($|#|(track|browser)(\s+[a-zA-Z]|\s*$))')
-_FEATURE_NAME = {key: re.compile(rf'(?:^|;)\s*{key}[ =]"?([^";]+)') for key in ("gene_name", "Name", "gene_id", "ID")}
+_FEATURE_NAMES = [re.compile(rf'(?:^|;)\s*{key}[ =]"?([^";]+)') for key in ("gene_name", "Name", "gene_id", "ID")]
 
 
 class Interval(NamedTuple):
@@ -95,21 +95,20 @@ def read_bed(path: PathLike) -> list[Interval]:
     return intervals
 
 
-def read_gff(path: PathLike, feature: str) -> list[Interval]:
-    """Return the GTF or GFF features of one type."""
-    intervals, types = [], {}
+def iter_gff(path: PathLike, feature: str | None = None) -> Iterator[Interval]:
+    """Yield the rows of a GTF or GFF file, or those of one type."""
+    types = {}
     for line, text in _data_lines(path):
         fields = text.split("\t")
         if len(fields) < 8:
             raise Mus4mcError(f"{path}, line {line}: a GTF or GFF row needs nine columns, parted by tabs")
         types[fields[2]] = True
-        if fields[2] == feature:
-            names = (found[1] for pattern in _FEATURE_NAME.values() if (found := pattern.search(fields[-1])))
+        if feature in (None, fields[2]):
+            names = (found[1] for pattern in _FEATURE_NAMES if (found := pattern.search(fields[-1])))
             span = _interval(path, line, fields, (3, 4), 1)
-            intervals.append(Interval(line, fields[0], *span, fields, next(names, "."), _strand(fields, 6)))
-    if types and not intervals:
+            yield Interval(line, fields[0], *span, fields, next(names, "."), _strand(fields, 6))
+    if types and feature and feature not in types:
         raise Mus4mcError(f"{path} has no feature of type {feature!r}; its types are {some(types, 8)}")
-    return intervals
 
 
 def is_gff(path: PathLike) -> bool:
@@ -118,7 +117,7 @@ def is_gff(path: PathLike) -> bool:
 
 def read_intervals(path: PathLike, feature: str = "gene") -> list[Interval]:
     """Read BED, or by the extension GTF or GFF. A file with no rows is an error."""
-    intervals = read_gff(path, feature) if is_gff(path) else read_bed(path)
+    intervals = list(iter_gff(path, feature)) if is_gff(path) else read_bed(path)
     if not intervals:
         raise Mus4mcError(f"{path} is empty: it has no rows of data")
     return intervals

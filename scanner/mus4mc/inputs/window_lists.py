@@ -21,7 +21,9 @@ _LABELS = {
     **dict.fromkeys(("0", "-1", "0.0", "0,0", "0.00", "false", "no", "n", "neg", "negative"), False),
 }
 _LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
-_LABEL_IN_HEADER = re.compile(r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I)
+_LABEL_IN_HEADER = re.compile(
+    r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I
+)
 
 
 class Sequences(NamedTuple):
@@ -30,6 +32,10 @@ class Sequences(NamedTuple):
     names: list[str]  # its number in the list, where a sequence has no name
     label_cells: list[str] | None  # FASTA headers, or the cells of the label column
 
+    def known_labels(self) -> set[bool | None]:
+        """The labels in a label column. FASTA names are not asked, since N1 may be just a name."""
+        return {_LABELS.get(cell.lower()) for cell in self.label_cells or ()}
+
     def labels(self) -> NDArray[np.bool_]:
         if self.label_cells is None:
             raise Mus4mcError(f"{self.path} has no column of labels; call it 'label' and fill it with 1 and 0")
@@ -37,7 +43,7 @@ class Sequences(NamedTuple):
         if None in labels:
             at = labels.index(None)
             raise Mus4mcError(
-                f"{self.path}, record {self.names[at]}: {self.label_cells[at]!r} is not a label such as 1, 0, pos or neg"
+                f"{self.path}, record {self.names[at]}: {self.label_cells[at]!r} is not a label like 1 or 0"
             )
         return np.array(labels, bool)
 

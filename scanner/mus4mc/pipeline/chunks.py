@@ -57,6 +57,10 @@ def _read_stretches(path: PathLike, contigs: ContigMatcher, all_must_match: bool
     return rows
 
 
+def whole_contigs(lengths: Positions) -> Stretches:
+    return np.column_stack([np.arange(len(lengths)), np.zeros_like(lengths), lengths])[lengths > 0]
+
+
 def difference(wanted: Stretches, unwanted: Stretches, lengths: Positions) -> Stretches:
     """Return what `wanted` covers and `unwanted` does not. Rows may overlap, in any order."""
 
@@ -81,9 +85,8 @@ def select(
     for text in typed:
         contig, start, end = parse_region(text, contigs)
         rows.append((contig, start, int(lengths[contig]) if end is None else end))
-    whole = np.column_stack([np.arange(len(lengths)), np.zeros_like(lengths), lengths])
     unwanted = np.array(_read_stretches(exclude, contigs, False) if exclude else [], np.int64).reshape(-1, 3)
-    return difference(np.array(rows) if rows else whole, unwanted, lengths)
+    return difference(np.array(rows) if rows else whole_contigs(lengths), unwanted, lengths)
 
 
 def cut_at_multiples(stretches: Stretches, size: int) -> Stretches:

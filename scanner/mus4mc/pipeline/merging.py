@@ -67,7 +67,9 @@ def _refuse_bad_pieces(plan: Plan, workers: int) -> None:
             names[bad.fault].append(bad.path.name)
     if names:
         listed = "; ".join(f"{len(files)} {fault} ({some(files)})" for fault, files in names.items())
-        raise Mus4mcError(f"cannot merge the pieces in {plan.directory}: {listed}; run tasks {as_ranges(by_task)} again")
+        raise Mus4mcError(
+            f"cannot merge the pieces in {plan.directory}: {listed}; run tasks {as_ranges(by_task)} again"
+        )
 
 
 def merge_pieces(plan: Plan, workers: int) -> Tally:

@@ -1,6 +1,6 @@
 """A piece: one chunk, encoded for every output, in a file that can be checked.
 
-    streams | JSON description | its size (4 bytes) | CRC-32 of all before it (4 bytes)
+streams | JSON description | its size (4 bytes) | CRC-32 of all before it (4 bytes)
 """
 
 import json

@@ -45,7 +45,7 @@ class _Dialect:
 
 _DIALECTS = {
     "slurm": _Dialect(
-        submit="sbatch --parsable --output=%x-%A_%a.log",
+        submit='sbatch --parsable --output="${PWD//%/%%}/%x-%j.log"',
         resources="--cpus-per-task={cpus} --mem={gigabytes}G --time={minutes}",
         array='--job-name=mus4mc --array="$tasks"',
         single="--job-name=mus4mc-{job}",
@@ -107,6 +107,7 @@ def submit_script(
     dialect = _DIALECTS[scheduler]
     # PBS Pro refuses an array of one, and a plan of one task needs no number.
     array = dialect.array if tasks > 1 else dialect.single.format(job="work")
+    merge = f"{dialect.single.format(job='merge')} {_request(dialect, 1, merge_seconds, False)}"
     return f"""#!/usr/bin/env bash
 # Submits a mus4mc scan to {scheduler}. Run it with bash on a login node.
 # To repeat only some tasks, give their numbers as `mus4mc status` prints them.
@@ -127,6 +128,6 @@ submit() {{ {dialect.submit} ${{site[@]+"${{site[@]}}"}} "$@" | {dialect.job_id}
 mkdir -p "$work/logs"
 cd "$work/logs"
 array=$(job work | submit {array} {_request(dialect, cpus, task_seconds, gpu)})
-merge=$(job merge | submit {dialect.single.format(job="merge")} {_request(dialect, 1, merge_seconds, False)} {dialect.after})
+merge=$(job merge | submit {merge} {dialect.after})
 echo "submitted the tasks as job $array, and the merge as job $merge"
 """

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mus4mc.card import SCALE
-from mus4mc.jit import kernel, unsigned
+from mus4mc.jit import kernel, signed, unsigned
 from mus4mc.tracks.bigwig_file import SECTION_HEADER_WORDS, SECTION_ITEMS
 from mus4mc.tracks.bigwig_zoom import HANDED_ON, coarsen, compress, encode_level, fine_levels
 from mus4mc.tracks.records import Encoded, Records
@@ -56,12 +56,12 @@ def _summarise(records: Any, level: int) -> Any:
             first, limit = at, (starts[at] // level + 1) * level
             bases, least, greatest, total, squares = 0, SCALE, 0, 0, 0
             while at < end and starts[unsigned(at)] < limit:
-                width = np.int64(ends[unsigned(at)]) - np.int64(starts[unsigned(at)])
-                value = np.int64(values[unsigned(at)])
+                width = signed(ends[unsigned(at)]) - signed(starts[unsigned(at)])
+                value = signed(values[unsigned(at)])
                 bases, least, greatest = bases + width, min(least, value), max(greatest, value)
                 total, squares = total + width * value, squares + width * value * value
                 at += 1
-            row = (contig, np.int64(starts[first]), np.int64(ends[at - 1]), bases, least, greatest, total, squares)
+            row = (contig, signed(starts[first]), signed(ends[at - 1]), bases, least, greatest, total, squares)
             for column in range(8):
                 summaries[count, column] = row[column]
             count += 1

@@ -1,6 +1,6 @@
 """Join encoded chunks into a bigWig file.
 
-    header | zoom headers | summary | name tree | sections | their tree | (zoom blocks | their tree)... | magic
+header | zoom headers | summary | name tree | sections | their tree | (zoom blocks | their tree)... | magic
 """
 
 import struct
@@ -20,7 +20,7 @@ from mus4mc.tracks.records import Contigs, Encoded
 SECTION_ITEMS = 4096
 SECTION_HEADER_WORDS = 6
 _LARGEST_BLOCK = 4 * (SECTION_HEADER_WORDS + 3 * SECTION_ITEMS)
-_MAGIC, _VERSION = 0x888FFC26, 4
+MAGIC, _VERSION = 0x888FFC26, 4
 _HEADER, _ZOOM_HEADER, _SUMMARY = struct.Struct("<IHH3QHHQQIQ"), struct.Struct("<IIQQ"), struct.Struct("<Q4d")
 
 
@@ -82,13 +82,13 @@ class BigWigJoiner(Joiner):
             summaries = zoom.coarsen(summaries, level)
             self._hold_zoom(zoom.encode_level(summaries, level), level)
         zoom_headers = b"".join([self._write_zoom(level) for level in self._levels])
-        self.file.write(struct.pack("<I", _MAGIC))
+        self.file.write(struct.pack("<I", MAGIC))
 
         totals = summaries.sum(axis=0)
         extremes = (summaries[:, zoom.LEAST].min(), summaries[:, zoom.MOST].max()) if len(summaries) else (0, 0)
         values = np.array([*extremes, totals[zoom.SUM], totals[zoom.SQUARES] / SCALE]) / SCALE
         places = (self._summary_at + _SUMMARY.size, self._data_at, tree_at)
-        header = _HEADER.pack(_MAGIC, _VERSION, len(self._levels), *places, 0, 0, 0, self._summary_at, _LARGEST_BLOCK, 0)
+        header = _HEADER.pack(MAGIC, _VERSION, len(self._levels), *places, 0, 0, 0, self._summary_at, _LARGEST_BLOCK, 0)
         sections = struct.pack("<Q", sum(map(len, self._leaves["data"])))
         summary = _SUMMARY.pack(totals[zoom.BASES], *values)
         self.file.overwrite_start(header + zoom_headers + summary + self._name_tree + sections)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.files import to_bytes
 from mus4mc.tracks.records import Contigs
 
 _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x78CA8C91, 0x2468ACE0
@@ -38,7 +39,7 @@ def _tree(leaves: Items, fan_out: int, offset: int, parents_of: Callable[[Items,
 
 def name_tree(contigs: Contigs, offset: int) -> bytes:
     """One node in the FASTA's order where that is possible, which every reader can search; else sorted."""
-    keys = np.array([name.encode(errors="surrogateescape") for name in contigs.names])
+    keys = np.array([to_bytes(name) for name in contigs.names])
     leaves = np.empty(len(keys), [("key", keys.dtype), ("number", "<u4"), ("length", "<u4")])
     leaves["key"], leaves["number"], leaves["length"] = keys, np.arange(len(keys)), contigs.lengths
     fan_out = len(keys)

@@ -20,7 +20,14 @@ COARSE_LEVELS = tuple(HANDED_ON * 4**power for power in range(5))
 _SUMMARIES_A_BLOCK = 1024
 
 LEAF = np.dtype(
-    [("first_contig", "<u4"), ("start", "<u4"), ("last_contig", "<u4"), ("end", "<u4"), ("offset", "<u8"), ("size", "<u8")]
+    [
+        ("first_contig", "<u4"),
+        ("start", "<u4"),
+        ("last_contig", "<u4"),
+        ("end", "<u4"),
+        ("offset", "<u8"),
+        ("size", "<u8"),
+    ]
 )
 
 
@@ -58,5 +65,5 @@ def encode_level(summaries: Summaries, level: int) -> Encoded:
     borders = np.append(np.arange(0, len(summaries), _SUMMARIES_A_BLOCK), len(summaries))
     firsts, lasts = summaries[borders[:-1]], summaries[borders[1:] - 1]
     extents = np.column_stack([firsts[:, CONTIG], firsts[:, START], lasts[:, CONTIG], lasts[:, END]])
-    blocks = compress(f"zoom{level}", words, (borders * words.shape[1]).tolist(), extents)
+    blocks = compress(f"zoom{level}", words, (borders * summaries.shape[1]).tolist(), extents)
     return blocks | {f"zoom{level}.count": len(summaries).to_bytes(4, "little")}

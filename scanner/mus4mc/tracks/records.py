@@ -36,12 +36,14 @@ class Records(NamedTuple):
     def part(self, first: int, end: int) -> "Records":
         low, high = np.searchsorted(self.borders, first, "right") - 1, np.searchsorted(self.borders[:-1], end)
         borders = np.clip(self.borders[low : high + 1], first, end) - first
-        return Records(self.contigs[low:high], borders, *(column[first:end] for column in self[2:]))
+        return self._select(slice(first, end), self.contigs[low:high], borders)
 
     def at_least(self, threshold: int) -> "Records":
         kept = np.flatnonzero(self.values >= threshold)
-        columns = (column[kept] for column in self[2:])
-        return Records(self.contigs, np.searchsorted(kept, self.borders), *columns).by_contig()
+        return self._select(kept, self.contigs, np.searchsorted(kept, self.borders)).by_contig()
+
+    def _select(self, rows: slice | Positions, contigs: Positions, borders: Positions) -> "Records":
+        return Records(contigs, borders, self.starts[rows], self.ends[rows], self.values[rows], self.strands[rows])
 
     def density(self, threshold: int, lengths: Positions) -> "Records":
         """Return the share of these sites that are called, in each 1 kb that has sites."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mus4mc.tracks import bgzf
+from mus4mc import bgzf
+from mus4mc.files import to_bytes
 from mus4mc.tracks.joiner import Joiner
 from mus4mc.tracks.records import Contigs, Encoded
 
@@ -65,7 +66,7 @@ class TabixJoiner(Joiner):
         columns = np.concatenate(self._runs).T.tolist()
         runs = zip(*columns, [*columns[-1][1:], self.file.size << 16], strict=False)
         indexes = {contig: _contig_index(list(own), self._csi) for contig, own in groupby(runs, itemgetter(0))}
-        names = "".join(self._names[contig] + "\0" for contig in indexes).encode(errors="surrogateescape")
+        names = to_bytes("".join(self._names[contig] + "\0" for contig in indexes))
         layout = struct.pack("<7i", _ZERO_BASED, 1, 2, 3, ord("#"), 0, len(names)) + names
         count = struct.pack("<i", len(indexes))
         if self._csi:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from mus4mc import bgzf
 from mus4mc.bases import Positions
 from mus4mc.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
-from mus4mc.jit import kernel, unsigned
-from mus4mc.tracks import bgzf
+from mus4mc.jit import kernel, signed, unsigned
 from mus4mc.tracks.records import Encoded, Records
 from mus4mc.tracks.tabix import RUN_FIELDS, WINDOW_BITS
 
@@ -24,10 +24,10 @@ def _write_lines(records: Any, names: Bytes, name_borders: Positions, bed: bool,
         name_start, name_end = name_borders[contig], name_borders[contig + 1]
         windows = (-1, -1)
         for record in range(unsigned(borders[i]), unsigned(borders[i + 1])):
-            start, end = np.int64(starts[record]), np.int64(ends[record])
+            start, end = signed(starts[record]), signed(ends[record])
             if (start >> WINDOW_BITS, end - 1 >> WINDOW_BITS) != windows:
                 windows = (start >> WINDOW_BITS, end - 1 >> WINDOW_BITS)
-                runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = contig, windows[0], windows[1], at
+                runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (contig, windows[0], windows[1], at)
                 count += 1
             at = put_byte(out, put_bytes(out, at, names, name_start, name_end), TAB)
             at = put_byte(out, put_number(out, at, start), TAB)

@@ -1,0 +1,148 @@
+"""Time each stage of a scan and the whole command, beside the ordinary way.
+
+python benchmarks/scan.py runs/                      # an mm39-sized genome: 25 GB of disk
+python benchmarks/scan.py runs/ --bases 100000000
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+import numpy as np
+import pysam
+
+import mus4mc
+import ordinary
+from mus4mc.bases import FLANK
+from mus4mc.engines import open_on_cpu
+from mus4mc.inputs.genome import open_genome
+from mus4mc.resources import worker_count
+from mus4mc.sites import Filters, find_sites
+from mus4mc.tracks import Output
+from mus4mc.tracks.records import Contigs, Records
+from synthetic_genome import MM39_BASES
+from timing import command, genome_of, row, seconds, table
+
+_SAMPLE_BASES = 30_000_000
+
+
+def stages(folder: Path) -> None:
+    genome, model = open_genome(genome_of(folder, _SAMPLE_BASES)), mus4mc.load_model()
+    stretch = np.array([0]), np.array([500_000 - FLANK]), np.array([1_500_000 + FLANK])
+    text = genome.fetch(*stretch)
+    sites, (positions, windows) = find_sites(text, np.array([0]), Filters()), ordinary.windows_of(text[0])
+    engine, contigs = open_on_cpu(model), Contigs(genome.names, genome.lengths)
+    scores = engine.score(sites.codes, sites.starts)
+    records = Records(np.array([0]), sites.borders, sites.positions, sites.positions + 1, scores, sites.strands)
+    scored, lengths = [("chr1", positions, scores / 1000)], {"chr1": int(genome.lengths[0])}
+    bigwig, bedgraph = (Output.named(name).encoder(contigs) for name in ("a.bw", "a.bg.gz"))
+    pairs = {
+        "read (pysam in both)": (lambda: genome.fetch(*stretch),) * 2,
+        "find sites; NumPy windows": (
+            lambda: find_sites(text, np.array([0]), Filters()),
+            lambda: ordinary.windows_of(text[0]),
+        ),
+        "score; ONNX Runtime": (
+            lambda: engine.score(sites.codes, sites.starts),
+            lambda: ordinary.score(model, windows, 1, 1024),
+        ),
+        "bigWig; pybigtools": (
+            lambda: bigwig(records),
+            lambda: ordinary.write_pybigtools(folder / "b.bw", lengths, iter(scored)),
+        ),
+        "bigWig; pyBigWig": (
+            lambda: bigwig(records),
+            lambda: ordinary.write_pybigwig(folder / "b.bw", lengths, iter(scored)),
+        ),
+        "bedGraph.gz and index; pysam": (
+            lambda: bedgraph(records),
+            lambda: ordinary.write_tabix(folder / "b.bg.gz", iter(scored)),
+        ),
+    }
+    table("Million sites a second on one thread", "Stage; ordinary way", "mus4mc", "Ordinary", "Ratio")
+    for name, pair in pairs.items():
+        ours, theirs = (len(scores) / seconds(work, 5) / 1e6 for work in pair)
+        row(name, ours, theirs, ours / theirs)
+
+
+def ordinary_rates(folder: Path) -> dict[str, float]:
+    """Time the ordinary ways on a sample, where they take seconds and not hours."""
+    genome, model, threads = genome_of(folder, _SAMPLE_BASES), mus4mc.load_model(), worker_count()
+    with pysam.FastaFile(str(genome)) as fasta:
+        lengths = dict(zip(fasta.references, fasta.lengths, strict=True))
+    scored = list(ordinary.scan(genome, model, threads))
+    ways = {
+        "pybigtools, only writing": lambda: ordinary.write_pybigtools(folder / "b.bw", lengths, iter(scored)),
+        "the ordinary scan to bigWig": lambda: ordinary.write_pybigtools(
+            folder / "b.bw", lengths, ordinary.scan(genome, model, threads)
+        ),
+        "the ordinary scan to bedGraph.gz": lambda: ordinary.write_tabix(
+            folder / "b.bg.gz", ordinary.scan(genome, model, threads)
+        ),
+    }
+    sites = sum(len(positions) for _, positions, _ in scored)
+    return {name: sites / seconds(way, 1) / 1e6 for name, way in ways.items()}
+
+
+def whole_command(folder: Path, bases: int) -> None:
+    genome, small = genome_of(folder, bases), genome_of(folder, 50_000)
+    table("Whole commands", "Job", "Seconds", "Million sites a second", "Peak MB", "Output GB")
+    row("--help", command("--help", repeats=5).seconds, "", "", "")
+    row("50 kb to bigWig", command("scan", small, "-o", folder / "a.bw", repeats=5).seconds, "", "", "")
+    genome.touch()
+    row("check and index the genome, first time only", seconds(lambda: open_genome(genome), 1), "", "", "")
+    for output in (folder / "a.bw", folder / "a.bedGraph.gz"):
+        os.sync()
+        run = command("scan", genome, "-o", output)
+        sites = json.loads(Path(f"{output}.json").read_text())["sites_scored"]
+        size = output.stat().st_size / 1e9
+        row(f"{sites:,} sites to {output.name[2:]}", run.seconds, sites / run.seconds / 1e6, run.megabytes, size)
+        output.unlink()
+    for name, rate in ordinary_rates(folder).items():
+        row(f"{name} ({_SAMPLE_BASES // 10**6} Mb)", "", rate, "", "")
+
+
+def job_array(folder: Path, bases: int) -> None:
+    work, output = folder / "work", folder / "array.bw"
+    shutil.rmtree(work, ignore_errors=True)
+    table("A job array of 1,000 tasks to bigWig", "Step", "Seconds")
+    row("plan", command("plan", genome_of(folder, bases), "-o", output, "--work", work, "--tasks", 1000).seconds)
+    row("one task, start-up included", command("work", work, "--task", 1).seconds)
+    with ThreadPoolExecutor(worker_count()) as pool:
+        list(pool.map(lambda task: mus4mc.work(work, task, workers=1), range(1, mus4mc.status(work).tasks + 1)))
+    pieces, joined = sorted((work / "pieces").iterdir()), folder / "cat.out"
+
+    def cat(then_sync: bool) -> None:
+        with joined.open("wb") as file:
+            subprocess.run(["cat", *pieces], stdout=file, check=True)
+            if then_sync:
+                os.fsync(file.fileno())
+
+    for then_sync in (False, True):
+        os.sync()
+        row("cat of the pieces" + ", then fsync" * then_sync, seconds(lambda: cat(then_sync), 1))  # noqa: B023
+        joined.unlink()
+    os.sync()
+    row("merge", command("merge", work).seconds)
+    output.unlink()
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
+@click.option("--bases", default=MM39_BASES, show_default=True)
+@click.option("--only", type=click.Choice(["stages", "command", "array"]))
+def main(folder: Path, bases: int, only: str | None) -> None:
+    if only in (None, "stages"):
+        stages(folder)
+    if only in (None, "command"):
+        whole_command(folder, bases)
+    if only in (None, "array"):
+        job_array(folder, bases)
+
+
+if __name__ == "__main__":
+    main()

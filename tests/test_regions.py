@@ -1,0 +1,127 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+import mus4mc
+from mus4mc.inputs.contig_names import restyle
+from mus4mc.inputs.intervals import read_bed, read_intervals
+from reference import assert_matches_reference, random_sequence, read_rows, write_fasta
+
+CLEAN = "chr1\t100\t300\nchr1\t1000\t2000\nchrM\t200\t300\n"
+FORMS = {
+    "clean": CLEAN,
+    "track, browser and comment lines": f'browser position chr1:1-2\ntrack name="a b"\n# note\n{CLEAN}#end\n',
+    "header": "chrom\tchromStart\tchromEnd\n" + CLEAN,
+    "title and header": "Peaks 2024 final\n\nchrom\tstart\tend\n" + CLEAN,
+    "spaces": CLEAN.replace("\t", "  "),
+    "spaces and tabs": CLEAN.replace("1\t1", "1 1"),
+    "commas": "chrom,start,end\n" + CLEAN.replace("\t", ",") + ",,\n",
+    "quoted, with semicolons": "".join('"' + line.replace("\t", '";"') + '"\n' for line in CLEAN.splitlines()),
+    "thousands": CLEAN.replace("000", ",000"),
+    "CRLF and a byte-order mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "empty rows": "\n\t\t\n" + CLEAN.replace("\n", "\n\n"),
+    "unsorted and overlapping": "chrM\t200\t300\nchr1\t1500\t2000\nchr1\t100\t300\nchr1\t1000\t1700\nchr1\t100\t300",
+    "past the end": CLEAN.replace("200\t300", "200\t99999999999") + "chrM\t5000\t6000\n",
+    "Ensembl names": CLEAN.replace("chrM", "MT").replace("chr", ""),
+    "upper case": CLEAN.upper(),
+}
+
+
+def inside(name, position, *_):
+    return any(name == n and int(s) <= position < int(e) for n, s, e in map(str.split, CLEAN.splitlines()))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_bed_form_gives_the_clean_result(genome, contigs, mouse, form):
+    Path("r.bed").write_bytes(FORMS[form].encode())
+    mus4mc.scan(genome, "a.bed", regions="r.bed")
+    assert assert_matches_reference("a.bed", contigs, mouse, inside)
+
+
+def test_gzipped_exclusions_may_name_other_contigs(run, genome, contigs, mouse):
+    Path("r.bed.gz").write_bytes(gzip.compress(f"{CLEAN}chr9\t1\t5\n".encode()))
+    assert "has no 'chr9'" in run("scan", genome, "-o", "a.bed", "--exclude", "r.bed.gz").err
+    assert assert_matches_reference("a.bed", contigs, mouse, lambda *site: not inside(*site))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "chr9\t1\t5\n", "line 4: genome.fa has no contig 'chr9'"),
+        ("chr1\t1e+06\t2e+06\n" + CLEAN, "line 1: the coordinate '1e+06'"),
+        (CLEAN + "chr1\t1.000\t2.000\n", "line 4: the coordinate '1.000'"),
+        ("chr1\t-5\t10\n", "line 1: the coordinate '-5'"),
+        ("chr1\t50\t10\n", "line 1: 50 to 10 is not an interval"),
+        ("chr1\t50\n" + CLEAN, "line 1: a BED row needs"),
+        ("chr1\tNA\tNA\nchr1\t1\t5\nchr1\tNA\tNA\n", "the coordinate 'NA'"),
+        (">chr1\nACGT\n", "this is not BED"),
+        ("# nothing\n", "is empty"),
+        ("c\0h\0r\0", "UTF-16"),
+    ],
+)
+def test_bad_bed(refused, genome, content, cause):
+    Path("r.bed").write_text(content)
+    message = refused("scan", genome, "-o", "a.bw", "--regions", "r.bed")
+    assert "r.bed" in message and cause in message
+
+
+def test_a_loose_name_must_be_unambiguous(refused):
+    write_fasta("g.fa", {"chrM": random_sequence(99), "MT": random_sequence(99, 1)})
+    assert "more than one contig" in refused("scan", "g.fa", "-o", "a.bed", "--region", "M")
+    mus4mc.scan("g.fa", "a.bed", region="MT")
+    assert {row[0] for row in read_rows("a.bed")} == {"MT"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bedtools2/blocks.bed",
+        "bedtools2/rna.bed",
+        "bedtools2/test.iupac.bed",
+        "htslib/bed_file.bed",
+        "pyfaidx/gene.bed12",
+    ],
+)
+def test_public_bed_files(data, name):
+    lines = (data / "formats" / name).read_text().splitlines()
+    expected = [line.split()[:3] for line in lines if line and not line.startswith("#")]
+    assert [[i.contig, str(i.start), str(i.end)] for i in read_bed(data / "formats" / name)] == expected
+
+
+def test_public_gff_is_one_based(data):
+    path = data / "formats/htslib/gff_file.gff"
+    exons = [row for row in read_rows(path) if row[2:3] == ["exon"]]
+    assert exons and [(i.start, i.end) for i in read_intervals(path, "exon")] == [
+        (int(r[3]) - 1, int(r[4])) for r in exons
+    ]
+
+
+def test_assembly_report_gives_ucscs_own_names(data):
+    report = data / "mouse_genome/GCF_000001635.27_GRCm39_assembly_report.txt"
+    rows = [row for row in read_rows(report) if not row[0].startswith("#")]
+    ucsc = restyle([row[6] for row in rows], "ucsc", report)
+    assert sorted(zip(ucsc, [row[8] for row in rows], strict=True)) == sorted(
+        map(tuple, read_rows(data / "mouse_genome/mm39.chrom.sizes"))
+    )
+    assert restyle(["chr1", "chrM", "chr1_GL456210v1_random"], "ensembl", report) == ["1", "MT", "GL456210.1"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "# ucsc\tassembly\tgenbank\trefseq\nchr1\t1\tCM000994.3\tNC_000067.7\nchrUn_GL4v1\tX5\tGL456.1\tNT_1.1\n",
+        "1\tchr1\tensembl\nNC_000067.7\tchr1\trefseq\nNT_1.1\tchrUn_GL4v1\trefseq\nGL456.1\tchrUn_GL4v1\tensembl,genbank\n",
+    ],
+)
+def test_alias_tables(table):
+    Path("aliases.txt").write_text(table)
+    assert restyle(["NC_000067.7", "NT_1.1", "other"], "ucsc", "aliases.txt") == ["chr1", "chrUn_GL4v1", "other"]
+    assert restyle(["NC_000067.7", "NT_1.1"], "ensembl", "aliases.txt") == ["1", "GL456.1"]
+
+
+def test_scan_renames_contigs(genome, refused):
+    mus4mc.scan(genome, "a.bed", contig_names="ensembl")
+    assert list(dict.fromkeys(row[0] for row in read_rows("a.bed"))) == ["2", "1", "MT"]
+    write_fasta("both.fa", {"1": "ACGT", "chr1": "ACGT"})
+    assert "more than one contig" in refused("scan", "both.fa", "-o", "b.bed", "--contig-names", "ucsc")
