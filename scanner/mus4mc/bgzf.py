@@ -8,11 +8,11 @@ HEADER_SIZE = len(_HEADER) + 2
 END_OF_FILE = _HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
-def compress_blocks(text: memoryview) -> list[bytes]:
+def compress_blocks(text: memoryview, history_bits: int = 15) -> list[bytes]:
     """Return a block for each `BLOCK_TEXT` bytes, and no end-of-file block."""
     blocks = []
     for at in range(0, len(text), BLOCK_TEXT):
-        body = igzip_lib.compress(text[at : at + BLOCK_TEXT], 1, igzip_lib.COMP_GZIP_NO_HDR)
+        body = igzip_lib.compress(text[at : at + BLOCK_TEXT], 1, igzip_lib.COMP_GZIP_NO_HDR, hist_bits=history_bits)
         blocks.append(_HEADER + (HEADER_SIZE + len(body) - 1).to_bytes(2, "little") + body)
     return blocks
 

@@ -25,8 +25,9 @@ def map_in_order(
         for item in items:
             take(function(item))
         return
+    from dask.local import get_async
     from dask.task_spec import Task, TaskRef
-    from dask.threaded import get
+    from dask.threaded import pack_exception
 
     def make(index: int, *_: None) -> Result:
         return function(items[index])
@@ -43,8 +44,10 @@ def map_in_order(
         graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after(i - 1))
     with ThreadPoolExecutor(workers) as pool:
         try:
-            get(graph, ("take", len(items) - 1), pool=pool)
+            # With a task always waiting in the pool, no thread idles while Dask picks the next.
+            get_async(pool.submit, workers + 2, graph, ("take", len(items) - 1), pack_exception=pack_exception)
         except BaseException:
             if stopping:
                 stopping.set()
+            pool.shutdown(cancel_futures=True)
             raise

@@ -9,20 +9,14 @@ from mus4mc.engines.simd import aligned_copy, at_least, load, to_floats, total
 from mus4mc.jit import kernel, unsigned
 from mus4mc.stages import Floats, Stages, fixed_point
 
-K = 5
+# The table network's shape. As constants they let the sum unroll.
+K, STRIDE, STEPS = 5, 3, 13
 UNITS = 32  # of int16: 64 bytes
 TABLE = 4**K * UNITS
 
 
 @kernel
-def _logits(
-    codes: Codes,
-    starts: Positions,
-    offsets: tuple[int, ...],
-    tables: NDArray[np.int16],
-    weights: Floats,
-    bias: np.float32,
-) -> Floats:
+def _logits(codes: Codes, starts: Positions, tables: NDArray[np.int16], weights: Floats, bias: np.float32) -> Floats:
     rows = np.empty(len(codes), np.uint16)  # where the row of the 5-mer at each base lies in a table
     for i in range(len(codes) - K + 1):
         kmer = 0
@@ -33,9 +27,9 @@ def _logits(
     out = load(weights, 0, UNITS)
     for site in range(len(starts)):
         start = starts[site]
-        hidden = load(tables, rows[unsigned(start + offsets[0])], UNITS)
-        for step in range(1, len(offsets)):  # a tuple's length is a constant, so this unrolls
-            hidden += load(tables, step * TABLE + rows[unsigned(start + offsets[step])], UNITS)
+        hidden = load(tables, rows[unsigned(start)], UNITS)
+        for step in range(1, STEPS):
+            hidden += load(tables, step * TABLE + rows[unsigned(start + step * STRIDE)], UNITS)
         logits[site] = total(to_floats(at_least(hidden, 0)) * out) + bias
     return logits
 
@@ -43,16 +37,15 @@ def _logits(
 class TableEngine(Engine):
     @staticmethod
     def fits(stages: Stages) -> bool:
-        """Is this a table network of 32 hidden units, whose steps each see five bases in a row?"""
-        runs = (view.table.taps - view.table.taps[:, :1] for view in stages.views)
-        in_a_row = all(run.shape[1] == K and (run == range(K)).all() for run in runs)
-        return stages.is_table_network and len(stages.dense[0].bias) == UNITS and in_a_row
+        taps = np.arange(STEPS)[:, None] * STRIDE + np.arange(K)
+        same_taps = all(np.array_equal(view.table.taps, taps) for view in stages.views)
+        return stages.is_table_network and len(stages.dense[0].bias) == UNITS and same_taps
 
     def __init__(self, stages: Stages) -> None:
         folded = stages.folded_table()
         tables, scale = fixed_point(np.stack([folded.rows_of(step) for step in range(len(folded.taps))]))
         last = stages.dense[-1]
-        self._weights = (tuple(folded.taps[:, 0].tolist()), aligned_copy(tables), last.weights[0] * scale, last.bias[0])
+        self._weights = (aligned_copy(tables), last.weights[0] * scale, last.bias[0])
 
     def probabilities(self, codes: Codes, starts: Positions) -> Floats:
         return sigmoid(_logits(codes, starts, *self._weights))
