@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -198,3 +199,10 @@ def test_real_mouse_sequence_equals_the_reference(run, data, mouse):
                 (name, positions[i], strands[i]) for i in np.flatnonzero(np.rint(values * 1000) >= threshold)
             ]
     assert [(row[0], int(row[1]), row[5]) for row in calls] == expected_calls
+
+
+def test_a_scan_leaves_no_telemetry_in_the_home_folder(genome):
+    Path("home").mkdir()
+    environment = {"HOME": str(Path("home").absolute()), "MUS4MC_CACHE": os.environ["MUS4MC_CACHE"]}
+    shell(*COMMAND, "scan", genome, "-o", "a.bw", env=environment)
+    assert list(Path("home").iterdir()) == []

@@ -1,9 +1,13 @@
 """Score every cytosine of a genome for N4-methylcytosine."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Unless this is set before it loads, ONNX Runtime keeps a device id in the home folder and reports to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `mus4mc --help` does not wait for NumPy and Numba.
 _HOMES = {
