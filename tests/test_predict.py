@@ -31,6 +31,7 @@ FORMS = {
     ),
     "TSV": (lines("w{n}\t{w} \t{label}"), True),
     "spaces": (lines("{w} {label}"), True),
+    "labels as NumPy saves them": (lines("{w},{label:.18e}"), True),
 }
 
 
@@ -43,6 +44,12 @@ def test_each_form_gives_the_clean_result(mouse, form):
     assert not predictions.unscored
     if labelled:
         assert read_sequences("w.txt").labels().tolist() == [True, True, False]
+
+
+def test_a_spoilt_first_record_is_not_taken_for_the_header():
+    Path("w.csv").write_text("name,sequence\nfirst1,#N/A\n" + lines("w{n},{w}"))
+    predictions = mus4mc.predict("w.csv")
+    assert predictions.names == ["first1", "w0", "w1", "w2"] and list(predictions.unscored) == [0]
 
 
 @pytest.mark.parametrize("name", ["mouse", "mus4mcpred", "multiscale", "deep5hmc"])

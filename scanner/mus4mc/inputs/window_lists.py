@@ -16,10 +16,8 @@ log = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 200
 _NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
-_LABELS = {
-    **dict.fromkeys(("1", "+1", "1.0", "1,0", "1.00", "true", "yes", "p", "pos", "positive"), True),
-    **dict.fromkeys(("0", "-1", "0.0", "0,0", "0.00", "false", "no", "n", "neg", "negative"), False),
-}
+_POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
+_NEGATIVE = re.compile(r"(0|-1)([.,]0+)?(e\+0+)?|false|no|n|neg|negative", re.I)
 _LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
 _LABEL_IN_HEADER = re.compile(
     r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I
@@ -34,7 +32,7 @@ class Sequences(NamedTuple):
 
     def known_labels(self) -> set[bool | None]:
         """The labels in a label column. FASTA names are not asked, since N1 may be just a name."""
-        return {_LABELS.get(cell.lower()) for cell in self.label_cells or ()}
+        return {_plain_label(cell) for cell in set(self.label_cells or ())}
 
     def labels(self) -> NDArray[np.bool_]:
         if self.label_cells is None:
@@ -48,10 +46,14 @@ class Sequences(NamedTuple):
         return np.array(labels, bool)
 
 
+def _plain_label(cell: str) -> bool | None:
+    return True if _POSITIVE.fullmatch(cell) else False if _NEGATIVE.fullmatch(cell) else None
+
+
 def _label(cell: str) -> bool | None:
     if cell.startswith(">") and (found := _LABEL_IN_HEADER.match(cell, 1)):
         cell = found[1] or found[2]
-    return _LABELS.get(cell.lower())
+    return _plain_label(cell)
 
 
 def _squeeze(text: str) -> str:
@@ -87,6 +89,12 @@ def _split_rows(path: PathLike, text: str) -> list[list[str]]:
         raise Mus4mcError(f"{path} is not a valid table: {error}") from error
 
 
+def _is_spoilt_record(above: list[str], row: list[str], column: int) -> bool:
+    """A row with a number in it and a header above it is a record, whatever stands in place of its sequence."""
+    others = "".join(row[:column] + row[column + 1 :])
+    return len(list(filter(None, above))) > 1 and any(map(str.isdigit, others))
+
+
 def _read_table(path: PathLike, text: str) -> Sequences:
     rows = [row for row in _split_rows(path, text) if "".join(row).strip() and not row[0].startswith("#")]
     lengths: Counter[int] = Counter()
@@ -105,10 +113,12 @@ def _read_table(path: PathLike, text: str) -> Sequences:
         return _is_sequence(cell) or (len(cell) > 25 and cell.isalpha())
 
     first = next(i for i, cell in enumerate(cells(column, rows[:_SAMPLE_ROWS])) if is_data(cell))
+    while first > 1 and _is_spoilt_record(*rows[first - 2 : first], column):
+        first -= 1
     header = [cell.strip().lower() for cell in rows[first - 1]] if first else []
     rows = rows[first:]
     rest = {i: cells(i, rows[:_SAMPLE_ROWS]) for i in range(len(rows[0])) if i != column}
-    label_like = [i for i, sample in rest.items() if all(cell.lower() in _LABELS for cell in sample)]
+    label_like = [i for i, sample in rest.items() if None not in map(_plain_label, sample)]
     titled = [i for i in rest if i < len(header) and header[i] in _LABEL_COLUMNS]
     label_columns = titled or label_like
     name_columns = [i for i in rest if i not in label_columns and all(rest[i]) and len(set(rest[i])) == len(rest[i])]
