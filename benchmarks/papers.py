@@ -18,7 +18,7 @@ from typing import Any
 import click
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy import special
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -70,7 +70,7 @@ def network(architecture: str, device: str, **variant: Any) -> Learner:
         trained = Trainer(architecture, variant, device=device)(training, seed)
         if len(windows) > 10_000 and (stages := trained.stages()):
             return fused_cpu_engine(stages).score_windows(windows)
-        return expit(logits(trained, windows))
+        return special.expit(logits(trained, windows))
 
     return learn
 
@@ -84,7 +84,7 @@ def classifier(make: Callable[[], Any]) -> Learner:
         return (
             fitted.predict_proba(new)[:, 1]
             if hasattr(fitted, "predict_proba")
-            else expit(fitted.decision_function(new))
+            else special.expit(fitted.decision_function(new))
         )
 
     return learn

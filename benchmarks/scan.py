@@ -48,7 +48,7 @@ def stages(folder: Path) -> None:
         ),
         "score; ONNX Runtime": (
             lambda: engine.score(sites.codes, sites.starts),
-            lambda: ordinary.score(model, windows, 1, 1024),
+            lambda: ordinary.score(model, windows, 1),
         ),
         "bigWig; pybigtools": (
             lambda: bigwig(records),
@@ -60,7 +60,7 @@ def stages(folder: Path) -> None:
         ),
         "bedGraph.gz and index; pysam": (
             lambda: bedgraph(records),
-            lambda: ordinary.write_tabix(folder / "b.bg.gz", iter(scored)),
+            lambda: ordinary.write_text(folder / "b.bg.gz", iter(scored)),
         ),
     }
     table("Million sites a second on one thread", "Stage; ordinary way", "mus4mc", "Ordinary", "Ratio")
@@ -77,12 +77,8 @@ def ordinary_rates(folder: Path) -> dict[str, float]:
     scored = list(ordinary.scan(genome, model, threads))
     ways = {
         "pybigtools, only writing": lambda: ordinary.write_pybigtools(folder / "b.bw", lengths, iter(scored)),
-        "the ordinary scan to bigWig": lambda: ordinary.write_pybigtools(
-            folder / "b.bw", lengths, ordinary.scan(genome, model, threads)
-        ),
-        "the ordinary scan to bedGraph.gz": lambda: ordinary.write_tabix(
-            folder / "b.bg.gz", ordinary.scan(genome, model, threads)
-        ),
+        "the ordinary scan to bigWig": lambda: ordinary.scan_to(folder / "b.bw", genome, model, threads),
+        "the ordinary scan to bedGraph.gz": lambda: ordinary.scan_to(folder / "b.bg.gz", genome, model, threads),
     }
     sites = sum(len(positions) for _, positions, _ in scored)
     return {name: sites / seconds(way, 1) / 1e6 for name, way in ways.items()}

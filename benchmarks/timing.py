@@ -71,17 +71,11 @@ def table(title: str, *columns: str) -> None:
     row(*["---"] * len(columns))
 
 
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3g}" if value < 999 else f"{value:,.0f}"
+
+
 def row(*cells: object) -> None:
-    print(
-        "| "
-        + " | ".join(
-            f"{cell:,.3g}"
-            if isinstance(cell, float) and cell < 1000
-            else f"{cell:,.0f}"
-            if isinstance(cell, float)
-            else str(cell)
-            for cell in cells
-        )
-        + " |",
-        flush=True,
-    )
+    print(f"| {' | '.join(map(_cell, cells))} |", flush=True)
