@@ -2,7 +2,7 @@
 
     python scripts/build_models.py DATA
 
-It takes about 15 minutes on two cores. Every figure in the cards is cross-validated: for each fold the
+It takes about 20 minutes on two cores. Every figure in the cards is cross-validated: for each fold the
 whole procedure, distillation included, runs again without that fold.
 """
 

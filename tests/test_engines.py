@@ -161,7 +161,7 @@ def test_cuda_without_a_gpu_is_an_error(refused, genome, mouse):
         assert "no usable GPU: the NVIDIA driver" in refused(
             "scan", genome, "-o", "a.bw", "--device", "cuda", "--engine", engine
         )
-    assert choose_engine(mouse, "auto", "auto", 10**12, 1) == ("fused", "cpu")
+    assert choose_engine(mouse, "auto", "auto", 10**12) == ("fused", "cpu")
     from mus4mc.engines.onnx_runtime import CudaSessions
 
     with pytest.raises(mus4mc.Mus4mcError, match="no usable GPU"):
@@ -182,7 +182,18 @@ def test_auto_takes_a_card_only_for_enough_work(monkeypatch, name, sites, genera
     pytest.importorskip("triton")
     monkeypatch.setattr(cuda, "generations", lambda: [generation])
     monkeypatch.setattr(engines, "open_engine", lambda *_: None)
-    assert choose_engine(mus4mc.load_model(name), "auto", "auto", sites, 16) == expected
+    assert choose_engine(mus4mc.load_model(name), "auto", "auto", sites) == expected
+
+
+def test_a_card_that_cannot_start_gives_way_only_under_auto(monkeypatch, refused, genome):
+    """The driver's answer is made up, so both GPU engines really fail to start."""
+    if cuda.has_card():
+        pytest.skip("there is a GPU")
+    monkeypatch.setattr(cuda, "generations", lambda: [9])
+    model = mus4mc.load_model("mus4mcpred")
+    assert choose_engine(model, "auto", "auto", 10**9) == ("fused", "cpu")
+    assert choose_engine(model, "auto", "cuda", 10**9) == ("onnxruntime", "cuda")
+    assert "no usable GPU" in refused("scan", genome, "-o", "a.bw", "--device", "cuda")
 
 
 def edited(model, change):

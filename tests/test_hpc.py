@@ -13,7 +13,8 @@ import pytest
 
 import mus4mc
 from conftest import COMMAND, shell
-from mus4mc.pipeline.merging import as_ranges
+from mus4mc.pipeline.merging import Merger, as_ranges
+from mus4mc.pipeline.plan import Plan
 from mus4mc.pipeline.schedulers import task_from_environment
 from mus4mc.resources import worker_count
 from reference import write_fasta
@@ -155,6 +156,22 @@ def test_the_same_task_twice_at_once(run, genome, plain):
     twins = [subprocess.Popen([*COMMAND, "work", "w", "-q"]) for _ in range(2)]
     assert [twin.wait() for twin in twins] == [0, 0]
     assert run("merge", "w").status == 0 and take_outputs() == plain
+
+
+def test_a_merge_that_was_overtaken_leaves_the_outputs_alone(genome):
+    mus4mc.plan(genome, "a.bg.gz", work="w", tasks=1)
+    mus4mc.work("w")
+    with Merger(Plan.load(Path("w").absolute())) as overtaken:
+        mus4mc.merge("w")
+        with pytest.raises(mus4mc.Mus4mcError, match="another run"):
+            overtaken.publish()
+    assert Path("a.bg.gz.tbi").exists()
+
+
+def test_a_folder_of_the_users_is_not_taken_for_a_work_directory(refused, genome):
+    Path("mine").mkdir()
+    Path("mine/genome.fai").write_text("mine")
+    assert "not a work directory" in refused("scan", genome, "-o", "a.bw", "--work", "mine")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

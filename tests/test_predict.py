@@ -31,6 +31,8 @@ FORMS = {
     ),
     "TSV": (lines("w{n}\t{w} \t{label}"), True),
     "spaces": (lines("{w} {label}"), True),
+    "spaces, and names of letters": ("name sequence\n" + lines("alpha{sign} {w}"), False),
+    "names like #1": (lines("#{n},{w}"), False),
     "labels as NumPy saves them": (lines("{w},{label:.18e}"), True),
 }
 
@@ -44,6 +46,17 @@ def test_each_form_gives_the_clean_result(mouse, form):
     assert not predictions.unscored
     if labelled:
         assert read_sequences("w.txt").labels().tolist() == [True, True, False]
+
+
+def test_names_come_from_their_column_and_never_from_scores():
+    for header, names in (("id,seq,score\n", ["g"] * 3), ("", ["1", "2", "3"])):
+        Path("w.csv").write_text(header + lines("g,{w},0.{n}5"))
+        assert read_sequences("w.csv").names == names
+
+
+def test_a_table_is_not_written_under_another_formats_name(refused):
+    Path("w.txt").write_text(lines("{w}"))
+    assert "unknown extension" in refused("predict", "w.txt", "-o", "p.bw")
 
 
 def test_a_spoilt_first_record_is_not_taken_for_the_header():

@@ -25,6 +25,9 @@ FORMS = {
     "past the end": CLEAN.replace("200\t300", "200\t99999999999") + "chrM\t5000\t6000\n",
     "Ensembl names": CLEAN.replace("chrM", "MT").replace("chr", ""),
     "upper case": CLEAN.upper(),
+    "from R, with row numbers": '"","chr","start","end"\n"1","1",100,300\n"2","1",1000,2000\n"3","MT",200,300\n',
+    "columns in another order": "End\tStart\tChrom\n"
+    + "".join("\t".join(r.split()[::-1]) + "\n" for r in CLEAN.splitlines()),
 }
 
 
@@ -54,7 +57,9 @@ def test_gzipped_exclusions_may_name_other_contigs(run, genome, contigs, mouse):
         ("chr1\t-5\t10\n", "line 1: the coordinate '-5'"),
         ("chr1\t50\t10\n", "line 1: 50 to 10 is not an interval"),
         ("chr1\t50\n" + CLEAN, "line 1: a BED row needs"),
-        ("chr1\tNA\tNA\nchr1\t1\t5\nchr1\tNA\tNA\n", "the coordinate 'NA'"),
+        ("chr1\tNA\tNA\nchr1\t1\t5\n", "line 1: the coordinate 'NA'"),
+        ("chr1\t12 500\t13 000\n", "line 1: the coordinate '12 500'"),
+        ('"chr" "start" "end"\n"1" "2" 1000 2000\n', "line 2: a column has no title"),
         (">chr1\nACGT\n", "this is not BED"),
         ("# nothing\n", "is empty"),
         ("c\0h\0r\0", "UTF-16"),
@@ -64,6 +69,16 @@ def test_bad_bed(refused, genome, content, cause):
     Path("r.bed").write_text(content)
     message = refused("scan", genome, "-o", "a.bw", "--regions", "r.bed")
     assert "r.bed" in message and cause in message
+
+
+def test_a_header_says_where_the_strand_is():
+    Path("r.bed").write_text("chrom start end gene strand\nchr1 5 90 Actb -\n")
+    assert [(i.start, i.end, i.name, i.strand) for i in read_bed("r.bed")] == [(5, 90, "Actb", "-")]
+
+
+def test_regions_that_select_nothing_are_pointed_out(run, refused, genome):
+    assert "name is empty" in refused("scan", genome, "-o", "a.bw", "--regions", "")
+    assert "past their contig's end" in run("scan", genome, "-o", "a.bw", "--region", "chrM:5000-6000").err
 
 
 def test_a_loose_name_must_be_unambiguous(refused):

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -17,7 +18,7 @@ REGIONS = "chr1\t5000\t17000\t=x\t0\t-\n2\t0\t900000\tall\t0\t+\ngap\t0\t50\nchr
 @pytest.fixture
 def sites(genome):
     Path("r.bed").write_text(REGIONS)
-    mus4mc.scan(genome, ["a.bed", "a.BW", "a.bw", "a.bg.gz"], density="d.bw", min_prob=0.57)
+    mus4mc.scan(genome, ["a.bed", "a.BW", "a.bw", "a.bg.gz"], calls="c.bw", density="d.bw", min_prob=0.57)
     return [(row[0], int(row[1]), int(row[4])) for row in read_rows("a.bed")]
 
 
@@ -54,7 +55,34 @@ def test_calls_are_na_when_the_threshold_is_unknown(run, sites):
     assert mus4mc.summarize("a.bw", "r.bed", min_prob=0.57)[0][5:] == expected(sites, "chr1", 5000, 17_000)
 
 
+def test_a_namesake_in_another_folder_does_not_lend_its_threshold(genome, sites):
+    Path("other").mkdir()
+    mus4mc.scan(genome, ["b.bed", "other/a.bw"], min_prob=0.1)
+    assert mus4mc.summarize("a.bw", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
+
+
+def test_a_stale_index_is_not_used(genome, sites):
+    mus4mc.scan(genome, "b.bg.gz", strand="+")
+    Path("b.bg.gz.tbi").replace("a.bg.gz.tbi")
+    os.utime("a.bg.gz.tbi", (0, 0))
+    assert mus4mc.summarize("a.bg.gz", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
+
+
+def test_a_damaged_block_is_an_error_not_a_crash(sites):
+    for name in ("a.bw", "a.bg.gz"):
+        with Path(name).open("r+b") as file:
+            file.seek(30_000)
+            file.write(bytes(range(256)) * 20)
+        os.utime(name, (0, 0))
+        with pytest.raises(mus4mc.Mus4mcError, match="is damaged"):
+            mus4mc.summarize(name, "r.bed")
+
+
 def test_bad_input(refused, sites):
+    Path("cut.bg.gz").write_bytes(Path("a.bg.gz").read_bytes()[:50_000])
+    shutil.copy("a.bg.gz.tbi", "cut.bg.gz.tbi")
+    Path("wide.bg").write_text("chr1\t5000\t5001\t0.5\nchr1\t5005\t5050\t0.5\n")
+    Path("one.bed").write_text("chr1\t0\t9000\n")
     Path("bad.bw").write_text("no")
     Path("bad.bed").write_text("chr1\t9\t10\t0.5\nchr1\t2\t3\t0.5\n")
     Path("cut.bw").write_bytes(Path("a.bw").read_bytes()[:50_000])
@@ -63,6 +91,10 @@ def test_bad_input(refused, sites):
         (["bad.bw", "--regions", "r.bed"], "not a readable bigWig"),
         (["cut.bw", "--regions", "r.bed"], "cut.bw is truncated"),
         (["bad.bed", "--regions", "r.bed"], "not a sorted BED"),
+        (["cut.bg.gz", "--regions", "r.bed"], "cut.bg.gz is truncated"),
+        (["wide.bg", "--regions", "one.bed"], "is not one base"),
+        (["c.bw", "--regions", "r.bed"], "only the calls"),
+        (["a.bw", "--regions", "r.bed", "-o", "out.bw"], "unknown extension"),
         (["d.bw", "--regions", "r.bed"], "not single sites"),
         (["a.bw", "--regions", "other.bed"], "has no contig 'scaffold'"),
         (["a.bw", "--regions", "r.bed", "--upstream", -1], "negative"),

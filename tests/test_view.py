@@ -82,6 +82,17 @@ def test_bad_input(refused, genome):
     assert "no such file" in refused("view", "b.bw", "--genome", genome)
 
 
+def test_the_written_genome_fits_the_tracks_whatever_its_form(refused, genome, contigs):
+    Path("ragged.fa").write_bytes(genome.read_bytes().replace(b"ACGTA", b"AC\nGTA"))
+    pysam.tabix_compress("ragged.fa", "ragged.fa.gz")
+    mus4mc.scan(genome, "a.bw", contig_names="ensembl")
+    mus4mc.write_browser_files("a.bw", "ragged.fa.gz", "site")
+    with pysam.FastaFile("site/mus4mc-genome.fa") as fasta:
+        assert fasta.fetch("1") == contigs["chr1"]
+    mus4mc.scan(genome, "b.bw")
+    assert "another track calls" in refused("view", "a.bw", "b.bw", "--genome", genome)
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_written_files_hold_relative_paths_and_keep_names_as_text(run, genome, contigs, packed):
     odd = f"={MARKUP} #1.bw"

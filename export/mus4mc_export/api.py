@@ -119,7 +119,7 @@ def evaluate(
     check_outputs([report] if report else [], [*sources.files, loaded.path])
     examples = sources.load(loaded.card.molecule, seed)
     examples = examples.where(examples.thinned(SCORED_BACKGROUND, seed))
-    engine = open_engine(loaded, choose_engine(loaded, "auto", device, len(examples.labels), 1))
+    engine = open_engine(loaded, choose_engine(loaded, "auto", device, len(examples.labels)))
     probabilities = engine.score_windows(examples.windows)
     evaluation = assess(examples, probabilities, "scored as given", seed)
     if report:

@@ -76,7 +76,7 @@ def _modkit_verdict(path: PathLike, row: Interval, filters: CallFilters) -> int:
 
 
 def _bed_verdict(path: PathLike, row: Interval, filters: CallFilters) -> int:
-    scored = filters.min_quality and len(row.fields) > 4 and row.fields[4] != "."
+    scored = filters.min_quality and len(row.fields) > 4 and row.fields[4] not in (".", "")
     return UNSURE if scored and _number(path, row, row.fields[4]) < filters.min_quality else MODIFIED
 
 

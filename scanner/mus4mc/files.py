@@ -25,6 +25,8 @@ _DAMAGED: tuple[Any, ...] = (EOFError, zlib.error, igzip_lib.IsalError)
 @contextmanager
 def reading(path: PathLike, mode: str = "rt") -> Iterator[IO[Any]]:
     """Open a plain or compressed input. Bytes that are not UTF-8 pass through unchanged."""
+    if path == "":
+        raise UsageError("an input's name is empty; is a shell variable unset?")
     text: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape"} if mode == "rt" else {}
     try:
         with xopen(path, mode, threads=0, **text) as file:  # type: ignore[call-overload]
@@ -66,6 +68,14 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
         PendingFile(path).discard()
 
 
+def check_table_name(path: PathLike, also: tuple[str, ...] = ()) -> str:
+    """Refuse a name that promises another format than tab-separated text. Return its extension."""
+    known, suffix = (*also, ".tsv", ".txt"), Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix not in ("", ".tab", ".out", *known):
+        raise UsageError(f"{path}: unknown extension; use {' or '.join(known)}, each also .gz")
+    return suffix
+
+
 class PendingFile:
     """A file under a unique hidden name, which `publish` renames. Leaving its `with` block discards it."""
 
@@ -103,7 +113,12 @@ class PendingFile:
             self._file.flush()
             os.fsync(self._file.fileno())
 
+    def check_not_taken_over(self) -> None:
+        if not self._hidden.exists():
+            raise Mus4mcError(f"another run is writing {self.path}, or has written it")
+
     def publish(self) -> None:
+        self.check_not_taken_over()
         with self.naming_errors():
             self._file.close()
             self._hidden.replace(self.path)

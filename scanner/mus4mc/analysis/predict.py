@@ -13,7 +13,7 @@ from mus4mc.card import SCALE, Thousandths
 from mus4mc.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, TextOutput, check_outputs, spreadsheet_text
+from mus4mc.files import PathLike, TextOutput, check_outputs, check_table_name, spreadsheet_text
 from mus4mc.inputs.window_lists import read_sequences
 from mus4mc.jit import kernel
 from mus4mc.model import Model, load_model
@@ -123,10 +123,11 @@ def predict(
     """Score each C that has 20 bases on both sides, in a file, a sequence or a list of sequences."""
     loaded, workers = load_model(model), worker_count(workers)
     threshold, filters = loaded.card.threshold(fpr, min_prob), Filters(loaded.card.strands(strand))
-    if isinstance(sequences, str) and sequences.isalpha() and len(sequences) >= WINDOW:
+    if isinstance(sequences, str) and "".join(sequences.split()).isalpha() and len(sequences) >= WINDOW:
         sequences = [sequences]
     source = Path(sequences) if isinstance(sequences, str | os.PathLike) else None
     check_outputs([output] if output else [], [source, loaded.path])
+    check_table_name(output or "")
     if isinstance(sequences, str | os.PathLike):
         _, texts, names, _ = read_sequences(sequences)
     else:
@@ -134,7 +135,7 @@ def predict(
         names = [str(number) for number in range(1, len(texts) + 1)]
 
     sites = find_sites(texts, np.full(len(texts), FLANK + 1), filters)
-    scorer = open_engine(loaded, choose_engine(loaded, engine, device, len(sites.starts), workers))
+    scorer = open_engine(loaded, choose_engine(loaded, engine, device, len(sites.starts)))
     scores = [np.empty(0, np.uint16)]
 
     def score(first: int) -> Thousandths:

@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 
 from mus4mc.card import SCALE, least_thousandths
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra, some
-from mus4mc.files import PathLike, TextOutput, check_outputs, spreadsheet_text, to_bytes
+from mus4mc.files import (
+    STANDARD_STREAM,
+    PathLike,
+    TextOutput,
+    check_outputs,
+    check_table_name,
+    spreadsheet_text,
+    to_bytes,
+)
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.intervals import Interval, read_intervals
 from mus4mc.resources import worker_count
@@ -47,24 +55,32 @@ class RegionSummary(NamedTuple):
         return "\t".join((*names, self.strand, *numbers)) + "\n"
 
 
-def _scan_of(track: Path) -> tuple[str, float] | tuple[None, None]:
-    """Return the model and threshold from the summary, in the track's folder, of the scan that wrote it."""
+class _Scan(NamedTuple):
+    model: str | None = None
+    threshold: float | None = None
+    content: str = "sites"
+
+
+def _scan_of(track: Path) -> _Scan:
+    """Ask the summary, in the track's folder, of the scan that wrote it. The two may have moved together."""
     for path in sorted(track.parent.glob("*.*.json"), key=lambda found: -found.lstat().st_mtime):
-        with suppress(OSError, ValueError, KeyError, TypeError):
+        with suppress(OSError, ValueError, LookupError, TypeError):
             summary = json.loads(path.read_bytes()) if path.stat().st_size < 1 << 20 else {}
-            if track.name in (Path(output).name for output in summary["outputs"]):
-                return summary["model"], summary["threshold"]
-    return None, None
+            files = [output for output in summary["outputs"] if output != STANDARD_STREAM]
+            content = summary["outputs"][str(Path(files[0]).with_name(track.name))]
+            return _Scan(summary["model"], summary["threshold"], content)
+    return _Scan()
 
 
-def _threshold(track: PathLike, model: PathLike | None, fpr: float | None, min_prob: float | None) -> int | None:
-    scan_model, scan_threshold = _scan_of(Path(track))
+def _threshold(
+    track: PathLike, scan: _Scan, model: PathLike | None, fpr: float | None, min_prob: float | None
+) -> int | None:
     if model is None and fpr is None:
-        if (least := scan_threshold if min_prob is None else min_prob) is not None:
+        if (least := scan.threshold if min_prob is None else min_prob) is not None:
             return least_thousandths(least)
         log.warning("found no scan summary beside %s, so calls are NA; give --min-prob or --model", track)
         return None
-    if not (model := model or scan_model):
+    if not (model := model or scan.model):
         raise UsageError(f"found no scan summary beside {track}, so --fpr needs --model")
     from mus4mc.model import load_model
 
@@ -140,13 +156,16 @@ def summarize(
             from mus4mc.analysis.profile_plot import draw_profile, image_format
         image_format(plot)
     check_outputs(filter(None, (output, plot)), [track, regions])
+    check_table_name(output or "")
     intervals = read_intervals(regions, feature)
     wanted = [_around_start(interval, *reach) for interval in intervals] if windowed else intervals
     summaries: list[RegionSummary] = []
     with open_track(track) as reader:
         if reader.is_density():
             raise Mus4mcError(f"{track} holds intervals, not single sites; give a track that -o wrote")
-        threshold = _threshold(track, model, fpr, min_prob)
+        if (scan := _scan_of(Path(track))).content == "calls":
+            raise Mus4mcError(f"{track} holds only the calls, not all sites; give a track that -o wrote")
+        threshold = _threshold(track, scan, model, fpr, min_prob)
         summariser = _Summariser(reader, threshold)
         names = dict.fromkeys(interval.contig for interval in intervals)
         if unknown := [name for name in names if summariser.contigs.find(name) is None]:

@@ -12,8 +12,16 @@ import numpy as np
 from mus4mc.analysis.allele_effects import FIELDS, REACH, Allele, describe_effects, trim
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
-from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.files import STANDARD_STREAM, PathLike, TextOutput, check_outputs, spreadsheet_text, to_bytes
+from mus4mc.errors import Mus4mcError
+from mus4mc.files import (
+    STANDARD_STREAM,
+    PathLike,
+    TextOutput,
+    check_outputs,
+    check_table_name,
+    spreadsheet_text,
+    to_bytes,
+)
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.vcf import ALT, CHROM, ID, INFO, POS, REF, VcfLines, read_vcf
@@ -127,13 +135,6 @@ def _annotated(record: list[str], outcomes: list[tuple[bytes, str | None]]) -> b
     return to_bytes("\t".join(record) + "\n")
 
 
-def _wants_vcf(output: PathLike) -> bool:
-    suffix = Path(str(output).lower().removesuffix(".gz")).suffix
-    if output != STANDARD_STREAM and suffix not in (".vcf", ".tsv", ".txt"):
-        raise UsageError(f"{output}: unknown extension; use .vcf or .tsv, each also .gz")
-    return suffix == ".vcf"
-
-
 def variants(
     vcf: PathLike,
     genome: PathLike,
@@ -145,12 +146,13 @@ def variants(
     workers: int | None = None,
 ) -> VariantCounts:
     """Write an annotated VCF, or a table with a row for each site of each allele."""
-    as_vcf, loaded, workers = _wants_vcf(output), load_model(model), worker_count(workers)
+    loaded, workers = load_model(model), worker_count(workers)
     check_outputs([output], [vcf, genome, loaded.path])
+    as_vcf = check_table_name(output, (".vcf",)) == ".vcf"
     batches = read_vcf(vcf, _LINES_AT_ONCE)
     header = [line for line in next(batches).lines if not line.startswith("##INFO=<ID=MUS4MC")]
     sites = 0 if vcf == STANDARD_STREAM else int(Path(vcf).stat().st_size * _SITES_A_VCF_BYTE)
-    scorer = open_engine(loaded, choose_engine(loaded, engine, device, sites, workers))
+    scorer = open_engine(loaded, choose_engine(loaded, engine, device, sites))
     opened = open_genome(genome)
     contigs = ContigMatcher(opened.names, genome)
     annotate = _Annotator(opened, contigs, scorer, Filters(loaded.card.strands("both")), as_vcf)

@@ -10,9 +10,8 @@ from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.intervals import parse_region
 from mus4mc.tracks import Output
-from mus4mc.tracks.reader import index_of, open_track
+from mus4mc.tracks.reader import LARGE_TEXT, index_of, open_track
 
-_LARGEST_UNINDEXED = 100e6  # a browser loads all of it
 _FIRST_VIEW = 5000
 WIDEST_TEXT_VIEW = 1_000_000
 
@@ -23,14 +22,25 @@ class Track(NamedTuple):
     tabix: Path | None
     is_density: bool
     first_record: tuple[str, int, int] | None
+    contig_names: list[str]
 
 
 def _describe(path: PathLike) -> Track:
-    track_format, file, index = (Output.named(path).format, Path(path).absolute(), index_of(Path(path).absolute()))
-    if track_format != "bigWig" and not index and file.is_file() and file.stat().st_size > _LARGEST_UNINDEXED:
-        raise Mus4mcError(f"{path} is too large for a browser without an index; write .bw or .gz")
+    track_format, file = Output.named(path).format, Path(path).absolute()
+    if track_format != "bigWig" and file.is_file() and file.stat().st_size > LARGE_TEXT and not index_of(file):
+        raise Mus4mcError(f"{path} is too large for a browser without an index as new as itself; write .bw or .gz")
     with open_track(path) as reader:
-        return Track(file, track_format, index, reader.is_density(), reader.first_record())
+        return Track(file, track_format, index_of(file), reader.is_density(), reader.first_record(), reader.names)
+
+
+def _as_the_tracks_spell_them(contigs: ContigMatcher, tracks: list[Track]) -> list[str]:
+    """Not every browser knows that 1 is chr1."""
+    spelled: dict[int, str] = {}
+    for track in tracks:
+        for name in track.contig_names:
+            if (contig := contigs.find(name)) is not None and spelled.setdefault(contig, name) != name:
+                raise Mus4mcError(f"{track.path} calls a contig {name!r} that another track calls {spelled[contig]!r}")
+    return [spelled.get(contig, name) for contig, name in enumerate(contigs.names)]
 
 
 class Shown(NamedTuple):
@@ -62,8 +72,8 @@ def gather(
     if not described:
         raise UsageError("give at least one track")
     opened = open_genome(genome)
-    names = restyle(opened.names, contig_names, aliases)
-    contigs = ContigMatcher(names, genome)
+    contigs = ContigMatcher(restyle(opened.names, contig_names, aliases), genome)
+    names = _as_the_tracks_spell_them(contigs, described)
     start: tuple[int, int, int | None] = (int(opened.lengths.argmax()), 0, _FIRST_VIEW)
     for track in reversed(described):
         if first := track.first_record:

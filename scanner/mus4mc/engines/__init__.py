@@ -1,15 +1,18 @@
 """Choose an engine and open it."""
 
 import logging
+import os
 import time
 from typing import NamedTuple
 
 import numpy as np
 
 from mus4mc.bases import random_windows
+from mus4mc.cache import kernel_directory
 from mus4mc.engines import cuda
 from mus4mc.engines.base import Engine
 from mus4mc.engines.gpu_layout import fits_gpu_kernels
+from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
 from mus4mc.errors import Mus4mcError, UsageError
 from mus4mc.model import Model
 from mus4mc.stages import Stages
@@ -20,10 +23,10 @@ ENGINES = ("fused", "onnxruntime")
 DEVICES = ("cpu", "cuda")
 TOLERANCE = {"cpu": 0.001, "cuda": 0.005}
 
-# Rough and fixed, so that a resumed scan makes the same choice as the first run did.
+# Rough and fixed, for a machine of a few cores, so that the choice does not change with the workers or on resuming.
 _GPU_START_SECONDS = 10
-_TABLE_SITES_A_CORE_SECOND = 5e7
-_OTHER_SITES_A_CORE_SECOND = 1e5
+_TABLE_SITES_A_SECOND = 2e8
+_OTHER_SITES_A_SECOND = 4e5
 
 
 class Choice(NamedTuple):
@@ -31,50 +34,61 @@ class Choice(NamedTuple):
     device: str
 
 
-def choose_engine(model: Model, engine: str, device: str, sites: int, workers: int) -> Choice:
-    """Settle "auto" for this model and about this many sites."""
+def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
+    """Settle "auto" for this model and about this many sites. A card that is in sight is tried for real."""
     for option, value, known in (("engine", engine, ENGINES), ("device", device, DEVICES)):
         if value not in ("auto", *known):
             raise UsageError(f"--{option} must be auto, {' or '.join(known)}, not {value!r}")
-    stages = model.stages
     if device == "auto":
-        by_table = stages and stages.is_table_network and engine != "onnxruntime"
-        rate = _TABLE_SITES_A_CORE_SECOND if by_table else _OTHER_SITES_A_CORE_SECOND
-        if sites / rate / workers > _GPU_START_SECONDS and cuda.has_card():
+        by_table = model.stages and model.stages.is_table_network and engine != "onnxruntime"
+        rate = _TABLE_SITES_A_SECOND if by_table else _OTHER_SITES_A_SECOND
+        if sites / rate > _GPU_START_SECONDS and cuda.has_card():
             try:
-                on_card = choose_engine(model, engine, "cuda", sites, workers)
+                on_card = choose_engine(model, engine, "cuda", sites)
                 open_engine(model, on_card)
                 return on_card
             except Mus4mcError as error:
                 log.warning("using the CPU: %s", error)
         device = "cpu"
-    if engine == "auto":
-        engine = "onnxruntime" if _fused_obstacle(model, device) else "fused"
-    elif engine == "fused" and (obstacle := _fused_obstacle(model, device)):
-        raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
-    return Choice(engine, device)
+    if engine == "onnxruntime":
+        return Choice(engine, device)
+    try:
+        _check_fused(model, device)
+        if device == "cuda" and cuda.has_card():
+            open_engine(model, Choice("fused", device))
+    except Mus4mcError as error:
+        if engine == "fused":
+            raise
+        if model.stages:
+            log.warning("using ONNX Runtime: %s", error)
+        return Choice("onnxruntime", device)
+    return Choice("fused", device)
 
 
-def _fused_obstacle(model: Model, device: str) -> str | None:
+def _check_fused(model: Model, device: str) -> Stages:
     if model.stages is None or (device == "cuda" and not fits_gpu_kernels(model.stages)):
-        return f"it has no kernels for this {model.card.architecture} network"
-    return cuda.triton_obstacle() if device == "cuda" else None
+        raise Mus4mcError(f"the fused engine cannot run: it has no kernels for this {model.card.architecture} network")
+    if device == "cuda" and (obstacle := cuda.triton_obstacle()):
+        raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
+    return model.stages
 
 
 def build_engine(model: Model, choice: Choice) -> Engine:
-    cards = len(cuda.generations()) if choice.device == "cuda" else 0
-    if choice.engine == "onnxruntime":
-        from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
-
-        return CudaSessions(model, cards) if cards else CpuSession(model)
-    if obstacle := _fused_obstacle(model, choice.device):
-        raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
-    assert model.stages is not None
-    if cards:
+    if choice.device == "cpu":
+        return fused_cpu_engine(_check_fused(model, "cpu")) if choice.engine == "fused" else CpuSession(model)
+    cards = len(cuda.generations())
+    try:
+        if choice.engine == "onnxruntime":
+            return CudaSessions(model, cards)
+        stages = _check_fused(model, "cuda")
+        os.environ.setdefault("TRITON_CACHE_DIR", str(kernel_directory() / "triton"))  # home may be read-only
         from mus4mc.engines.gpu import GpuEngine
 
-        return GpuEngine(model.stages, [f"cuda:{card}" for card in range(cards)])
-    return fused_cpu_engine(model.stages)
+        return GpuEngine(stages, [f"cuda:{card}" for card in range(cards)])
+    except Mus4mcError:
+        raise
+    except Exception as error:  # no C compiler for Triton, a full card, a driver that is too old
+        raise Mus4mcError(f"no usable GPU: the {choice.engine} engine did not start: {error}") from error
 
 
 def fused_cpu_engine(stages: Stages) -> Engine:
@@ -106,7 +120,7 @@ def open_engine(model: Model, choice: Choice) -> Engine:
 
 
 def open_on_cpu(model: Model) -> Engine:
-    return open_engine(model, choose_engine(model, "auto", "cpu", 0, 1))
+    return open_engine(model, choose_engine(model, "auto", "cpu", 0))
 
 
 def largest_error(engine: Engine, model: Model, count: int) -> float:

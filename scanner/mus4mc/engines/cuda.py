@@ -42,5 +42,5 @@ def triton_obstacle() -> str | None:
         if find_spec(package) is None:
             return f"{package} is not installed; run `pip install '.[gpu]'` in the mus4mc folder"
     if has_card() and min(generations()) < _OLDEST_FOR_TRITON:
-        return f"Triton needs a card of compute capability {_OLDEST_FOR_TRITON}.0 or later"
+        return f"Triton needs a card of compute capability {_OLDEST_FOR_TRITON}.0 or later; use --engine onnxruntime"
     return None

@@ -1,7 +1,7 @@
 """ONNX Runtime, which runs any model. On the CPU it is the reference."""
 
 import contextlib
-import sys
+import io
 
 import numpy as np
 import onnxruntime
@@ -61,7 +61,8 @@ class CudaSessions(Engine):
     def __init__(self, model: Model, cards: int) -> None:
         if _CUDA not in onnxruntime.get_available_providers():
             raise Mus4mcError("no usable GPU: this ONNX Runtime has no CUDA provider; install onnxruntime-gpu")
-        with contextlib.redirect_stdout(sys.stderr):  # it prints, and standard output may be a track
+        onnxruntime.set_default_logger_severity(4)
+        with contextlib.redirect_stdout(io.StringIO()):  # it prints what is missing, and so does our error
             onnxruntime.preload_dlls()
         self._sessions = Pool(self._open(model, card) for _ in range(2) for card in range(cards))
 
@@ -76,7 +77,9 @@ class CudaSessions(Engine):
             raise missing from error
         if session.get_providers()[0] != _CUDA:  # it falls back to the CPU without raising
             raise missing
-        return BoundSession(session, model.output, self._RUN, "cuda", card)
+        bound = BoundSession(session, model.output, self._RUN, "cuda", card)
+        bound.run(np.zeros((1, WINDOW), np.uint8))  # cuDNN loads, or fails to, only now
+        return bound
 
     def probabilities(self, codes: Codes, starts: Positions) -> Floats:
         windows = cut_windows(codes, starts)

@@ -129,7 +129,7 @@ def _index(source: Path, folder: Path) -> None:
     block_index = _bgzf_index(source) if compressed else None
     survey = survey_fasta(source) if block_index or not compressed else None
     if survey is None or not survey.regular:
-        readable = folder / "genome.fa"
+        readable, block_index = folder / "genome.fa", None
         with PendingFile(readable) as copy:
             survey = survey_fasta(source, copy)
             copy.save()

@@ -11,9 +11,24 @@ from mus4mc.files import PathLike, read_text
 from mus4mc.inputs.contig_names import ContigMatcher
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,4}")
-_NUMBER_LIKE = re.compile(r"[-+.]?[0-9]")
+_NUMBER_LIKE = re.compile(r"[-+.]?[0-9]|#|(na|n/a|nan|null)$", re.I)
 _NOT_DATA = re.compile(r'[\s,;"]*($|#|(track|browser)(\s+[a-zA-Z]|\s*$))')
+_BED_TITLES = [
+    re.compile(title, re.I)
+    for title in (
+        r"chr|chrom|chromosome([ _]?name)?|contig|seq_?(id|names?)",
+        r"(chrom)?start",
+        r"(chrom)?end|stop",
+        "name",
+        "score",
+        "strand",
+    )
+]
+_MOST_TITLE_ROWS = 20
 _FEATURE_NAMES = [re.compile(rf'(?:^|;)\s*{key}[ =]"?([^";]+)') for key in ("gene_name", "Name", "gene_id", "ID")]
+
+
+Rows = list[tuple[int, list[str]]]  # the number of a line, and its fields
 
 
 class Interval(NamedTuple):
@@ -39,9 +54,12 @@ def _split_bed(line: str) -> list[str]:
     plain = line.split("\t")
     if _has_coordinates(plain) and '"' not in line and " " not in line:
         return plain
-    ways = [[cell.strip() for cell in next(csv.reader([line], delimiter=d))] for d in "\t;,"]
-    ways.insert(1, [word.strip('"') for word in line.split()])
-    return next(filter(_has_coordinates, ways), ways[0] if len(ways[0]) >= 3 else max(ways, key=len))
+    tabs, semicolons, commas = ([cell.strip() for cell in next(csv.reader([line], delimiter=d))] for d in "\t;,")
+    for cells in (tabs, semicolons):  # even with bad numbers: spaces would cut "12 500" into two good ones
+        if len(cells) >= 3 and all(map(_NUMBER_LIKE.match, cells[1:3])) and not _has_coordinates(cells[0].split()):
+            return cells
+    ways = [[word.strip('"') for word in line.split()], commas, tabs, semicolons]
+    return next(filter(_has_coordinates, ways), tabs if len(tabs) >= 3 else max(ways, key=len))
 
 
 def _data_lines(path: PathLike) -> Iterator[tuple[int, str]]:
@@ -52,7 +70,31 @@ def _data_lines(path: PathLike) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _skip_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+def _follow_header(path: PathLike, rows: Rows) -> Rows:
+    """Where a header names the columns, put them in BED's order, and drop it with what stands above it."""
+    for at, (_, header) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        places = [next((i for i, cell in enumerate(header) if title.fullmatch(cell)), None) for title in _BED_TITLES]
+        if None not in places[:3]:
+            rows = rows[at + 1 :]
+            break
+        if _has_coordinates(header):
+            return rows
+    else:
+        return rows
+    for line, fields in rows[:1]:
+        if len(fields) == len(header) + 1 and fields[0].isdecimal() and _has_coordinates(fields[1:]):
+            raise Mus4mcError(f"{path}, line {line}: a column has no title; if it holds row numbers, remove it")
+    if all(place in (None, i) for i, place in enumerate(places)):
+        return rows
+    if places[3] is None and (after_end := (places[2] or 0) + 1) not in places:
+        places[3] = after_end
+    return [
+        (line, ["" if place is None or place >= len(fields) else fields[place] for place in places])
+        for line, fields in rows
+    ]
+
+
+def _skip_title(rows: Rows) -> Rows:
     """Drop a title and a header row, but never a row that may be data gone wrong."""
     first = next((i for i, (_, fields) in enumerate(rows) if _has_coordinates(fields)), len(rows))
     wordy = [not any(map(_NUMBER_LIKE.match, fields[1:3])) for _, fields in rows[:first]]
@@ -80,7 +122,7 @@ def _strand(fields: list[str], column: int) -> str:
 def read_bed(path: PathLike) -> list[Interval]:
     lines = list(_data_lines(path))
     try:
-        rows = _skip_title([(number, _split_bed(line)) for number, line in lines])
+        rows = _skip_title(_follow_header(path, [(number, _split_bed(line)) for number, line in lines]))
     except csv.Error as error:
         raise Mus4mcError(f"{path} is not a BED file: {error}") from error
     if lines and not rows:

@@ -18,6 +18,9 @@ _SAMPLE_ROWS = 200
 _NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
 _POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
 _NEGATIVE = re.compile(r"(0|-1)([.,]0+)?(e\+0+)?|false|no|n|neg|negative", re.I)
+_COMMENT = re.compile(r"#(?!\d|N/A)")
+_NAME_COLUMN = re.compile(r"(.*[ _])?(id|name)|identifier|accession|gene")
+_DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.I)
 _LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
 _LABEL_IN_HEADER = re.compile(
     r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I
@@ -75,13 +78,20 @@ def _read_fasta(path: PathLike, text: str) -> Sequences:
     return Sequences(path, texts, names, [">" + record[0] for record in records])
 
 
+def _has_words_beside_bases(line: str) -> bool:
+    """Spaces may also just group the bases of one sequence."""
+    words = line.split()
+    named = any(word.translate(_NO_BASES) and not _is_sequence(word) for word in words)
+    return named and not _COMMENT.match(line) and any(len(word) >= 20 and _is_sequence(word) for word in words)
+
+
 def _split_rows(path: PathLike, text: str) -> list[list[str]]:
     """The separator is whatever stands beside the first sequence."""
     beside = re.search(r'(?:([\t;,|])[ "]*)?[ACGTUNacgtun]{12}[A-Za-z ]*"?\s*?([\t;,|]|$)', text[:100_000], re.M)
     delimiter = beside and (beside[1] or beside[2])
     lines = text.split("\n")
     if not delimiter:
-        spaced = re.search(r"[A-Za-z]{20} +[^\sACGTUNacgtun]|^(?!#)\S*\d\S* +[A-Za-z]{20}", text[:100_000], re.M)
+        spaced = any(map(_has_words_beside_bases, lines[:_SAMPLE_ROWS]))
         return [line.split() if spaced else [line.strip('" \t')] for line in lines]
     try:
         return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -96,7 +106,7 @@ def _is_spoilt_record(above: list[str], row: list[str], column: int) -> bool:
 
 
 def _read_table(path: PathLike, text: str) -> Sequences:
-    rows = [row for row in _split_rows(path, text) if "".join(row).strip() and not row[0].startswith("#")]
+    rows = [row for row in _split_rows(path, text) if "".join(row).strip() and not _COMMENT.match(row[0])]
     lengths: Counter[int] = Counter()
     for row in rows[:_SAMPLE_ROWS]:
         lengths.update({i: len(cell) for i, cell in enumerate(row) if _is_sequence(cell)})
@@ -110,10 +120,10 @@ def _read_table(path: PathLike, text: str) -> Sequences:
         return [row[of].strip() if of < len(row) else "" for row in among]
 
     def is_data(cell: str) -> bool:  # a long word is a sequence, however bad, and no column's title
-        return _is_sequence(cell) or (len(cell) > 25 and cell.isalpha())
+        return _is_sequence(cell) or bool(re.fullmatch(r"[A-Za-z.*-]{26,}", cell))
 
     first = next(i for i, cell in enumerate(cells(column, rows[:_SAMPLE_ROWS])) if is_data(cell))
-    while first > 1 and _is_spoilt_record(*rows[first - 2 : first], column):
+    while first > 1 and _is_spoilt_record(rows[first - 2], rows[first - 1], column):
         first -= 1
     header = [cell.strip().lower() for cell in rows[first - 1]] if first else []
     rows = rows[first:]
@@ -121,7 +131,13 @@ def _read_table(path: PathLike, text: str) -> Sequences:
     label_like = [i for i, sample in rest.items() if None not in map(_plain_label, sample)]
     titled = [i for i in rest if i < len(header) and header[i] in _LABEL_COLUMNS]
     label_columns = titled or label_like
-    name_columns = [i for i in rest if i not in label_columns and all(rest[i]) and len(set(rest[i])) == len(rest[i])]
+    name_columns = [i for i in rest if i < len(header) and _NAME_COLUMN.fullmatch(header[i])] + [
+        i
+        for i, sample in rest.items()
+        if i not in label_columns
+        and len(set(sample) - {""}) == len(sample)
+        and not any(map(_DECIMAL.fullmatch, sample))
+    ]
     return Sequences(
         path,
         [_squeeze(cell) for cell in cells(column, rows)],

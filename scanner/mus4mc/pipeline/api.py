@@ -74,12 +74,12 @@ def scan(
     """
     began = time.perf_counter()
     from mus4mc.pipeline.options import ScanOptions
-    from mus4mc.pipeline.planning import check_disk_for_scan, make_plan
+    from mus4mc.pipeline.planning import check_disk_for_scan, make_plan, scorer_on_cpu
     from mus4mc.pipeline.scoring import ChunkScorer
 
     asked = ScanOptions(genome, output, **options)
     workers = worker_count(asked.workers)
-    planned, model = make_plan(asked, workers, on_this_machine=scheduler is None)
+    planned, model = make_plan(asked, on_this_machine=scheduler is None)
     only_streams = work is None and not planned.files
     with ExitStack() as stack:
         client = stack.enter_context(_connected(scheduler)) if scheduler else None
@@ -87,8 +87,8 @@ def scan(
             work = stack.enter_context(tempfile.TemporaryDirectory(prefix="mus4mc-", dir="." if client else None))
         directory = Path(work).absolute() if work else planned.default_directory()
         finished = len(planned.pieces_in(directory))
-        check_disk_for_scan(planned, model, directory, 0 if only_streams else 1 - finished / planned.chunks.total)
-        scorer = None if client else ChunkScorer(planned, model)
+        scorer = scorer_on_cpu(planned, model) if client else ChunkScorer(planned, model)
+        check_disk_for_scan(scorer, directory, 0 if only_streams else 1 - finished / planned.chunks.total)
         planned.save(directory)
         if finished:
             log.info("going on from %d of %d pieces in %s", finished, planned.chunks.total, directory)
@@ -100,10 +100,10 @@ def scan(
             if only_streams:
                 planned.piece_path(next(taken)).unlink()
 
-        if scorer:
-            run_on_threads(scorer, range(planned.chunks.total), take, workers, progress)
-        elif client:
+        if client:
             run_on_cluster(planned, client, take, progress)
+        else:
+            run_on_threads(scorer, range(planned.chunks.total), take, workers, progress)
         merger.publish()
         summary = _close(planned, merger.tally, began)
     if work is None:
@@ -145,7 +145,7 @@ def plan(
     """
     from mus4mc.jit import compiled_kernels
     from mus4mc.pipeline.options import ScanOptions
-    from mus4mc.pipeline.planning import check_disk, count_sites, make_plan, run_trial
+    from mus4mc.pipeline.planning import check_disk, count_sites, make_plan, run_trial, scorer_on_cpu
 
     if tasks < 1:
         raise UsageError(f"--tasks must be at least 1, not {tasks}")
@@ -153,13 +153,13 @@ def plan(
         raise UsageError(f"--script must be one of {', '.join(SCHEDULERS)}, not {script!r}")
     asked, directory = ScanOptions(genome, output, **options), Path(work).absolute()
     task_cpus = worker_count(asked.workers) if asked.workers is not None else None
-    planned, model = make_plan(asked, tasks * (task_cpus or _TASK_CPUS), on_this_machine=False)
+    planned, model = make_plan(asked, on_this_machine=False)
     sites = count_sites(planned, worker_count(None))
     planned.settings.task_borders = balance(sites + _SITES_WORTH_A_BASE * planned.chunks.bases(), tasks)
     if planned.tasks < tasks:
         log.warning("there is only work for %d tasks, not %d", planned.tasks, tasks)
 
-    trial = run_trial(planned, model)
+    trial = run_trial(scorer_on_cpu(planned, model))
     scale = sites.sum() / max(trial.sites, 1)
     check_disk(planned, [size * scale for size in trial.output_bytes], directory)
     planned.save(directory)

@@ -81,11 +81,15 @@ def select(
 ) -> Stretches:
     """Return the stretches that the region options ask for."""
     lengths = genome.lengths
-    rows = _read_stretches(regions, contigs, True) if regions else []
+    rows = _read_stretches(regions, contigs, True) if regions is not None else []
     for text in typed:
         contig, start, end = parse_region(text, contigs)
         rows.append((contig, start, int(lengths[contig]) if end is None else end))
-    unwanted = np.array(_read_stretches(exclude, contigs, False) if exclude else [], np.int64).reshape(-1, 3)
+    if outside := sum(start >= lengths[contig] for contig, start, _ in rows):
+        log.warning("%d of %d regions start past their contig's end; is this the right assembly?", outside, len(rows))
+    unwanted = np.array(_read_stretches(exclude, contigs, False) if exclude is not None else [], np.int64).reshape(
+        -1, 3
+    )
     return difference(np.array(rows) if rows else whole_contigs(lengths), unwanted, lengths)
 
 

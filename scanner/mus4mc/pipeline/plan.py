@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 WORK_FORMAT = 1
 PLAN_FILE, LAYOUT_FILE, MERGED_FILE = "plan.json", "layout.json", "merged.json"
 PIECES, KERNELS, CACHE = "pieces", "kernels", "cache"
-_OURS = {PLAN_FILE, LAYOUT_FILE, *INDEX_FILES}
 
 
 @dataclass
@@ -105,9 +104,9 @@ class Plan:
                     f"{directory} holds the work of a scan with another genome, model or options; "
                     "finish or remove it, or choose another --work"
                 )
-        elif directory.exists() and any(p.name not in _OURS and p.suffix != UNFINISHED for p in directory.iterdir()):
+        elif directory.exists() and not _is_empty_or_half_made(directory):
             raise Mus4mcError(f"{directory} is not a work directory, and is not empty; choose another --work")
-        directory.mkdir(parents=True, exist_ok=True)
+        (directory / PIECES).mkdir(parents=True, exist_ok=True)
         self.directory = directory
         (directory / MERGED_FILE).unlink(missing_ok=True)
         for name in INDEX_FILES:
@@ -117,7 +116,6 @@ class Plan:
         layout = {"stretches": self.chunks.stretches.ravel().tolist(), "borders": self.chunks.borders.tolist()}
         write_whole(directory / LAYOUT_FILE, json.dumps({**layout, "contig_names": renamed}))
         write_whole(directory / PLAN_FILE, json.dumps(asdict(self.settings), indent=1))
-        (directory / PIECES).mkdir(exist_ok=True)
 
     @classmethod
     def load(cls, directory: Path) -> "Plan":
@@ -151,6 +149,13 @@ class Plan:
     def remove_pieces(self) -> None:
         for folder in (PIECES, KERNELS, CACHE):
             shutil.rmtree(self.directory / folder, ignore_errors=True)
+
+
+def _is_empty_or_half_made(directory: Path) -> bool:
+    """`save` makes the folder of pieces first, and writes the plan last."""
+    names = {path.name for path in directory.iterdir() if path.suffix != UNFINISHED}
+    begun = {PIECES} <= names <= {PIECES, LAYOUT_FILE, *INDEX_FILES}
+    return not names or (begun and not any((directory / PIECES).iterdir()))
 
 
 def _read_settings(directory: Path) -> Settings:

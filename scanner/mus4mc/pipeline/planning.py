@@ -30,12 +30,14 @@ _MOST_BYTES_A_BASE = 2 * 300  # a piece and an output, with the longest contig n
 _DISK_MARGIN = 1.1
 
 
-def make_plan(options: ScanOptions, workers: int, on_this_machine: bool) -> tuple[Plan, Model]:
+def make_plan(options: ScanOptions, on_this_machine: bool) -> tuple[Plan, Model]:
     outputs = options.outputs()
     model = load_model(options.model)
     threshold = model.card.threshold(options.fpr, options.min_prob)
     filters = options.filters(model.card)
-    at_least = choose_engine(model, options.engine, options.device, 0, workers)
+    # A card in this machine says nothing of the nodes that will do the work.
+    device = "cpu" if options.device == "auto" and not on_this_machine else options.device
+    at_least = choose_engine(model, options.engine, device, 0)
     if on_this_machine and at_least.device == "cuda":
         open_engine(model, at_least)  # fail before the genome is read
 
@@ -46,10 +48,11 @@ def make_plan(options: ScanOptions, workers: int, on_this_machine: bool) -> tupl
 
     genome = open_genome(options.genome)
     names = restyle(genome.names, options.contig_names, options.aliases)
-    typed = [options.region] if isinstance(options.region, str) else options.region
+    typed = [options.region] if isinstance(options.region, str) else options.region or ()
     contigs = ContigMatcher(genome.names, options.genome, also=names if options.contig_names else ())
     chunks = make_chunks(select(genome, contigs, typed, options.regions, options.exclude))
-    choice = choose_engine(model, options.engine, options.device, int(chunks.bases().sum() * SITES_A_BASE), workers)
+    sites = int(chunks.bases().sum() * SITES_A_BASE)
+    choice = choose_engine(model, options.engine, device, sites) if device == "auto" else at_least
     settings = Settings(
         genome.checksum, model.name, model.digest, *choice, asdict(filters), threshold, outputs, [0, chunks.total]
     )
@@ -70,7 +73,7 @@ def count_sites(plan: Plan, workers: int) -> Positions:
 
 @dataclass(frozen=True)
 class Trial:
-    """What a small sample of the scan cost on one CPU core."""
+    """What a small sample of the scan cost on one thread."""
 
     bases: int
     sites: int
@@ -78,11 +81,14 @@ class Trial:
     output_bytes: list[int]
 
 
-def run_trial(plan: Plan, model: Model) -> Trial:
+def scorer_on_cpu(plan: Plan, model: Model) -> ChunkScorer:
+    """For a trial on a machine that only plans."""
+    return ChunkScorer(plan, model, Choice(plan.settings.engine, "cpu"))
+
+
+def run_trial(scorer: ChunkScorer) -> Trial:
     """Scan a little from all over the genome. This also compiles every kernel that the scan needs."""
-    on_cpu = Choice(plan.settings.engine if plan.settings.device == "cpu" else "onnxruntime", "cpu")
-    scorer = ChunkScorer(plan, model, on_cpu)
-    stretches = plan.chunks.stretches
+    stretches = scorer.plan.chunks.stretches
     sample = stretches[:: max(1, len(stretches) // _TRIAL_CHUNKS)].copy()
     sample[:, 2] = np.minimum(sample[:, 2], sample[:, 1] + _TRIAL_BASES)
     scorer.encode(np.column_stack([sample[:, :2], np.minimum(sample[:, 2], sample[:, 1] + 100)]))
@@ -110,11 +116,12 @@ def check_disk(plan: Plan, output_bytes: list[float], work: Path, piece_share: f
             )
 
 
-def check_disk_for_scan(plan: Plan, model: Model, work: Path, piece_share: float) -> None:
+def check_disk_for_scan(scorer: ChunkScorer, work: Path, piece_share: float) -> None:
     """The trial is skipped where even the worst case fits."""
+    plan = scorer.plan
     bases, count = int(plan.chunks.bases().sum()), len(plan.settings.outputs)
     try:
         check_disk(plan, [bases * _MOST_BYTES_A_BASE] * count, work)
     except Mus4mcError:
-        trial = run_trial(plan, model)
+        trial = run_trial(scorer)
         check_disk(plan, [size * bases / trial.bases for size in trial.output_bytes], work, piece_share)

@@ -1,9 +1,11 @@
 """Read a track back, through other people's readers."""
 
+import logging
 import tempfile
 import threading
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,23 @@ from mus4mc.tracks import Output
 from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.tabix import INDEX_SUFFIXES
 
+log = logging.getLogger(__name__)
+
+LARGE_TEXT = 100e6  # bytes
+_ROW = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
 Values = tuple[Positions, NDArray[np.float64]]
 
 
 def index_of(path: PathLike) -> Path | None:
-    return next((index for suffix in INDEX_SUFFIXES if (index := Path(f"{path}{suffix}")).exists()), None)
+    """An index that is older than its data, by whole seconds as htslib counts, would give wrong rows in silence."""
+    indexes = (index for suffix in INDEX_SUFFIXES if (index := Path(f"{path}{suffix}")).exists())
+    return next((index for index in indexes if index.stat().st_mtime >= int(Path(path).stat().st_mtime)), None)
+
+
+def _ends_with(path: PathLike, ending: bytes) -> bool:
+    with Path(path).open("rb") as file:
+        file.seek(max(Path(path).stat().st_size - len(ending), 0))
+        return file.read() == ending
 
 
 class TrackReader(ExitStack, ABC):
@@ -40,15 +54,32 @@ class TrackReader(ExitStack, ABC):
             self._of_thread.handle = self.enter_context(self._open())
         return self._of_thread.handle
 
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:  # the readers' errors share no base, and pybigtools panics
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
+            raise Mus4mcError(f"{self.path} is damaged, or is not a track of scores: {error}") from error
+
     @abstractmethod
     def _open(self) -> Any: ...
 
     @abstractmethod
-    def sites(self, contig: str, start: int, end: int) -> Values:
-        """Return the positions and values of the one-base records in a stretch."""
+    def _sites(self, contig: str, start: int, end: int) -> Values: ...
 
     @abstractmethod
-    def first_record(self) -> tuple[str, int, int] | None: ...
+    def _records(self) -> Iterator[tuple[str, int, int]]: ...
+
+    def sites(self, contig: str, start: int, end: int) -> Values:
+        """Return the positions and values of the one-base records in a stretch."""
+        with self._naming_damage():
+            return self._sites(contig, start, end)
+
+    def first_record(self) -> tuple[str, int, int] | None:
+        with self._naming_damage():
+            return next(self._records(), None)
 
     def is_density(self) -> bool:
         first = self.first_record()
@@ -58,14 +89,14 @@ class TrackReader(ExitStack, ABC):
 class _BigWig(TrackReader):
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
+        magic = MAGIC.to_bytes(4, "little")
         with Path(path).open("rb") as file:  # pybigtools would print, or panic
-            first = file.read(4)
-            file.seek(max(Path(path).stat().st_size - 4, 0))
-            if int.from_bytes(first, "little") != MAGIC:
+            if file.read(4) != magic:
                 raise Mus4mcError(f"{path} is not a readable bigWig file")
-            if file.read() != first:
-                raise Mus4mcError(f"{path} is truncated")
-        self._lengths: dict[str, int] = self._handle.chroms()
+        if not _ends_with(path, magic):
+            raise Mus4mcError(f"{path} is truncated")
+        with self._naming_damage():
+            self._lengths: dict[str, int] = self._handle.chroms()
         self.names = list(self._lengths)
 
     def _open(self) -> Any:
@@ -73,20 +104,16 @@ class _BigWig(TrackReader):
 
         # It takes a path only with these spellings of the extension, and a Python file is slower.
         by_path = self.path.endswith((".bw", ".bigWig"))
-        try:
-            return pybigtools.open(self.path if by_path else self.enter_context(Path(self.path).open("rb")))
-        except Exception as error:  # its errors share no other base
-            raise Mus4mcError(f"{self.path} is not a readable bigWig file: {error}") from error
+        return pybigtools.open(self.path if by_path else self.enter_context(Path(self.path).open("rb")))
 
-    def sites(self, contig: str, start: int, end: int) -> Values:
+    def _sites(self, contig: str, start: int, end: int) -> Values:
         end = min(end, self._lengths[contig])
         values = self._handle.values(contig, start, end, fillna=None) if start < end else np.empty(0)
         filled = np.flatnonzero(values == values)
         return filled + start, values[filled]
 
-    def first_record(self) -> tuple[str, int, int] | None:
-        found = ((name, start, end) for name in self.names for start, end, _ in self._handle.records(name))
-        return next(found, None)
+    def _records(self) -> Iterator[tuple[str, int, int]]:
+        return ((name, start, end) for name in self.names for start, end, _ in self._handle.records(name))
 
 
 def _index_a_copy(path: PathLike, copy: Path) -> None:
@@ -111,32 +138,32 @@ class _Text(TrackReader):
         self._indexed = self.path
         with ExitStack() as scratch:
             if index_of(path) is None:
+                if Path(path).stat().st_size > LARGE_TEXT:
+                    log.info("%s has no index, or one older than itself; indexing a temporary copy", path)
                 self._indexed = f"{scratch.enter_context(tempfile.TemporaryDirectory())}/track.gz"
                 _index_a_copy(path, Path(self._indexed))
+            elif not _ends_with(path, bgzf.END_OF_FILE):
+                raise Mus4mcError(f"{path} is truncated")
+            with self._naming_damage():
+                self.names = list(self._handle.contigs)
             self.push(scratch.pop_all())
-        self.names = list(self._handle.contigs)
 
     def _open(self) -> Any:
         import pysam
 
-        try:
-            return pysam.TabixFile(self._indexed, index=str(index_of(self._indexed)), encoding="utf-8")
-        except OSError as error:
-            raise Mus4mcError(f"{self.path} is not a readable track: {error}") from error
+        return pysam.TabixFile(self._indexed, index=str(index_of(self._indexed)), encoding="utf-8")
 
-    def sites(self, contig: str, start: int, end: int) -> Values:
-        try:
-            lines = list(self._handle.fetch(contig, start, min(end, 2**31 - 1))) if start < min(end, 2**31 - 1) else []
-            table = (
-                np.loadtxt(lines, delimiter="\t", usecols=(1, 3), ndmin=2, comments=None) if lines else np.empty((0, 2))
-            )
-        except (OSError, ValueError) as error:
-            raise Mus4mcError(f"{self.path} is damaged, or its fourth column is not a score: {error}") from error
-        return table[:, 0].astype(np.int64), table[:, 1]
+    def _sites(self, contig: str, start: int, end: int) -> Values:
+        end = min(end, 2**31 - 1)
+        lines = list(self._handle.fetch(contig, start, end)) if start < end else []
+        table = np.loadtxt(lines, _ROW, None, "\t", usecols=(1, 2, 3), ndmin=1) if lines else np.empty(0, _ROW)
+        if (table["end"] - table["start"] != 1).any():
+            raise ValueError(f"a row in {contig}:{start + 1}-{end} is not one base")
+        return table["start"], table["value"]
 
-    def first_record(self) -> tuple[str, int, int] | None:
+    def _records(self) -> Iterator[tuple[str, int, int]]:
         rows = (line.split("\t") for name in self.names for line in self._handle.fetch(name))
-        return next(((row[0], int(row[1]), int(row[2])) for row in rows), None)
+        return ((row[0], int(row[1]), int(row[2])) for row in rows)
 
 
 def open_track(path: PathLike) -> TrackReader:

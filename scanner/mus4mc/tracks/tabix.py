@@ -81,6 +81,7 @@ class TabixJoiner(Joiner):
         self._index.save()
 
     def publish(self) -> None:
+        self._index.check_not_taken_over()
         for suffix in INDEX_SUFFIXES:  # an old index must never meet the new data
             Path(self._path + suffix).unlink(missing_ok=True)
         super().publish()
