@@ -3,6 +3,9 @@
 import json
 import random
 import shutil
+import threading
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ import pytest
 
 import mus4mc
 from conftest import shell
+from mus4mc.compression import deflate
 from mus4mc.tracks import Output
 from mus4mc.tracks.records import Contigs, Records
 from reference import random_sequence, read_rows, read_text, write_fasta
@@ -114,6 +118,22 @@ def test_far_coordinates_and_records_across_index_bins(length, index, width):
         for point in [*edges, *starts, length - 1]:
             expected = [f"big\t{s}\t{s + width}\t{v:.3f}" for _, s, v in rows if s <= point < s + width]
             assert list(file.fetch("big", point, point + 1)) == expected
+
+
+def test_compression_is_the_same_on_every_thread():
+    """Blocks whose first word recurs, as a contig's number does. Plain ISA-L varies on about 20 of these."""
+    rng = np.random.default_rng(0)
+    blocks = rng.integers(0, 2**20, (30_000, 40, 8), np.uint32)
+    blocks[..., 0] = rng.integers(0, 2**32, (30_000, 1))
+    together = threading.Barrier(3)
+
+    def compress_all(_):
+        together.wait()
+        return [deflate(memoryview(block.tobytes())) for block in blocks]
+
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(compress_all, range(3))
+    assert all(other == first for other in others) and zlib.decompress(first[0]) == blocks[0].tobytes()
 
 
 def test_a_deep_block_tree():

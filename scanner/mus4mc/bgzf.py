@@ -1,10 +1,11 @@
 """BGZF: gzip in blocks that can be found and read alone (SAM specification, section 4.1)."""
 
-from isal import igzip_lib
+from mus4mc.compression import deflate
 
 BLOCK_TEXT = 0xFF00
 _HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 HEADER_SIZE = len(_HEADER) + 2
+_AS_GZIP, _PLAIN_HEADER_SIZE = 16, 10
 END_OF_FILE = _HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
@@ -12,7 +13,7 @@ def compress_blocks(text: memoryview, history_bits: int = 15) -> list[bytes]:
     """Return a block for each `BLOCK_TEXT` bytes, and no end-of-file block."""
     blocks = []
     for at in range(0, len(text), BLOCK_TEXT):
-        body = igzip_lib.compress(text[at : at + BLOCK_TEXT], 1, igzip_lib.COMP_GZIP_NO_HDR, hist_bits=history_bits)
+        body = deflate(text[at : at + BLOCK_TEXT], _AS_GZIP + history_bits)[_PLAIN_HEADER_SIZE:]
         blocks.append(_HEADER + (HEADER_SIZE + len(body) - 1).to_bytes(2, "little") + body)
     return blocks
 

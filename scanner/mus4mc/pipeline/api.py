@@ -163,6 +163,7 @@ def plan(
     scale = sites.sum() / max(trial.sites, 1)
     check_disk(planned, [size * scale for size in trial.output_bytes], directory)
     planned.save(directory)
+    planned.keep_bundled_model(model)
     kernels = directory / KERNELS / compiled_kernels().name
     if not kernels.exists():
         shutil.copytree(compiled_kernels(), kernels)

@@ -13,7 +13,7 @@ from mus4mc import __version__
 from mus4mc.errors import Mus4mcError
 from mus4mc.files import STANDARD_STREAM, UNFINISHED, write_whole
 from mus4mc.inputs.genome import INDEX_FILES, Genome, open_genome
-from mus4mc.model_files import find_model
+from mus4mc.model_files import BUNDLED, find_model
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.pieces import Piece, read_piece
 from mus4mc.tracks import Output
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 WORK_FORMAT = 1
 PLAN_FILE, LAYOUT_FILE, MERGED_FILE = "plan.json", "layout.json", "merged.json"
 PIECES, KERNELS, CACHE = "pieces", "kernels", "cache"
+_KEPT_MODEL = Path(CACHE, "model.onnx")
 
 
 @dataclass
@@ -108,7 +109,8 @@ class Plan:
             raise Mus4mcError(f"{directory} is not a work directory, and is not empty; choose another --work")
         (directory / PIECES).mkdir(parents=True, exist_ok=True)
         self.directory = directory
-        (directory / MERGED_FILE).unlink(missing_ok=True)
+        for outdated in (MERGED_FILE, _KEPT_MODEL):
+            (directory / outdated).unlink(missing_ok=True)
         for name in INDEX_FILES:
             write_whole(directory / name, (self.genome.index_folder / name).read_bytes())
         self.genome.index_folder = directory
@@ -135,16 +137,23 @@ class Plan:
                 raise Mus4mcError(f"the genome {now.source} has changed since the scan was planned")
             self.genome = now
 
-    def check_model(self) -> None:
-        _, path = find_model(self.settings.model)
+    def keep_bundled_model(self, model: "Model") -> None:
+        """An upgrade may bring other weights under the same name while the tasks wait in a queue."""
+        if model.name in BUNDLED:
+            (self.directory / CACHE).mkdir(exist_ok=True)
+            write_whole(self.directory / _KEPT_MODEL, model.content)
+
+    def check_model(self) -> Path:
+        kept = self.directory / _KEPT_MODEL
+        path = kept if kept.exists() else find_model(self.settings.model)[1]
         if hashlib.sha256(path.read_bytes()).hexdigest() != self.settings.model_sha256:
             raise Mus4mcError(f"the model {path} has changed since the scan was planned")
+        return path
 
     def open_model(self) -> "Model":
         from mus4mc.model import load_model
 
-        self.check_model()
-        return load_model(self.settings.model)
+        return load_model(self.check_model())
 
     def remove_pieces(self) -> None:
         for folder in (PIECES, KERNELS, CACHE):

@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from mus4mc.card import SCALE
+from mus4mc.compression import deflate
 from mus4mc.tracks.records import DENSITY_BIN, Encoded
 
 # A row of a summary. Values are in thousandths.
@@ -49,8 +49,8 @@ def coarsen(summaries: Summaries, level: int) -> Summaries:
 
 def compress(name: str, words: NDArray[np.uint32], borders: list[int], extents: NDArray[np.int64]) -> Encoded:
     """Return the blocks between `borders`, and their index entries with offsets from the first."""
-    view = words.ravel().data
-    blocks = [isal_zlib.compress(view[start:end], 1) for start, end in pairwise(borders)]
+    view = words.ravel().view(np.uint8).data
+    blocks = [deflate(view[4 * start : 4 * end]) for start, end in pairwise(borders)]
     leaves = np.empty(len(blocks), LEAF)
     leaves["first_contig"], leaves["start"], leaves["last_contig"], leaves["end"] = extents.T
     leaves["size"] = [len(block) for block in blocks]

@@ -45,8 +45,8 @@ class TextEncoder:
         self._names, self._name_borders = pack_names(names)
         self._longest_line = int(np.diff(self._name_borders).max()) + _LONGEST_AFTER_NAME
         self._bed, self._bgzipped = bed, bgzipped
-        # The best match is in the line before. Looking no further makes the file a quarter smaller, and is quicker.
-        self._history_bits = max(7, self._longest_line.bit_length())
+        # The best match is in the line before. A short history makes the file a sixth smaller, and is quicker.
+        self._history_bits = max(9, self._longest_line.bit_length())
 
     def __call__(self, records: Records) -> Encoded:
         at_once = _RECORDS_AT_ONCE if self._bgzipped else max(len(records.starts), 1)
