@@ -7,7 +7,8 @@ import pytest
 
 import mus4mc
 from conftest import shell
-from mus4mc.analysis.summarize import _Summariser
+from mus4mc.analysis import region_totals
+from mus4mc.analysis.summarize import _profile
 from mus4mc.inputs.intervals import read_bed
 from mus4mc.tracks.reader import open_track
 from reference import read_rows
@@ -37,13 +38,22 @@ def test_every_format_gives_exact_values_in_input_order(sites, track):
     assert [row[5:] for row in rows[3:]] == [["0", "NA", "NA", "0", "NA"]] * len(empty)
 
 
+def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch):
+    monkeypatch.setattr(region_totals, "_CELL", 4096)
+    monkeypatch.setattr(region_totals, "_BASES_A_JOB", 20_000)
+    rng = np.random.default_rng(0)
+    regions = [(f"chr{rng.integers(1, 3)}", at, at + rng.choice([50, 700, 9000])) for at in rng.integers(0, 15_000, 60)]
+    Path("r.bed").write_text("".join("{}\t{}\t{}\n".format(*region) for region in regions))
+    assert [row[5:] for row in mus4mc.summarize("a.bw", "r.bed")] == [expected(sites, *region) for region in regions]
+
+
 def test_windows_and_profile_follow_the_strand(sites):
     first, second, *_ = mus4mc.summarize("a.bw", "r.bed", upstream=300, downstream=100, plot="p.png")
     assert (first[1:3], second[1:3]) == ((16_900, 17_300), (0, 100))
     assert first[5:] == expected(sites, "chr1", 16_900, 17_300)
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
     with open_track("a.bw") as reader:
-        scores = _Summariser(reader, 570).profile(read_bed("r.bed")[:1], 300, 100)[1]
+        scores = _profile(reader, read_bed("r.bed")[:1], 300, 100, 570)[1]
     by_position = {position: value / 1000 for name, position, value in sites if name == "chr1"}
     assert scores.tolist() == [by_position.get(position, 0) for position in range(17_299, 16_899, -1)]
 

@@ -43,10 +43,10 @@ def _store_word(_: Any, array: Any, at: Any, word: Any) -> Any:
 
 
 def pack_names(names: list[str]) -> tuple[Bytes, NDArray[np.int64]]:
-    """Return the names' bytes, joined, and the borders between them, for `put_bytes`."""
-    encoded = [to_bytes(name) for name in names]
-    borders = np.cumsum([0, *map(len, encoded)])
-    return np.frombuffer(b"".join(encoded) + bytes(SLACK), np.uint8), borders
+    """Return the bytes of one-line names, joined, and the borders between them, for `put_bytes`."""
+    lines = to_bytes("\n".join([*names, ""]))
+    ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == NEWLINE)
+    return np.frombuffer(lines.replace(b"\n", b"") + bytes(SLACK), np.uint8), np.append(0, ends - np.arange(len(ends)))
 
 
 @inlined

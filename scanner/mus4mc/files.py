@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import secrets
 import sys
 import zlib
@@ -19,6 +20,7 @@ from mus4mc.errors import Mus4mcError, UsageError
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 UNFINISHED = ".part"
+_FORMULA_START = re.compile(r'\n(?=[-=+@"].)')
 _DAMAGED: tuple[Any, ...] = (EOFError, zlib.error, igzip_lib.IsalError)
 
 
@@ -198,6 +200,5 @@ def remove_unfinished(path: Path) -> None:
 
 
 def spreadsheet_text(text: str) -> str:
-    """Make a user's name safe as a table cell: no tabs, and never a formula or an open quote."""
-    text = text.replace("\t", " ")
-    return "'" + text if text.startswith(("=", "+", "-", "@", '"')) and len(text) > 1 else text
+    """Make each line safe as a table cell: no tabs, and never a formula or an open quote."""
+    return _FORMULA_START.sub("\n'", "\n" + text.replace("\t", " "))[1:]

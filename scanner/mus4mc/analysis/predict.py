@@ -61,7 +61,7 @@ class Predictions:
         places = np.searchsorted(self.records, unscored)
         columns = (self.records, self.positions, self.strands.view(np.uint8), self.thousandths, self.calls)
         rows = [np.insert(column, places, unscored if column is self.records else 0) for column in columns]
-        labels = [spreadsheet_text(name) for name in self.names]
+        labels = spreadsheet_text("\n".join(self.names)).split("\n")
         for record, reason in self.unscored.items():
             labels[record] += f"\tNA\tNA\tNA\tNA\t{reason}"
         text, borders = pack_names(labels)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.analysis.region_totals import region_totals
 from mus4mc.card import SCALE, least_thousandths
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra, some
 from mus4mc.files import (
@@ -23,14 +23,13 @@ from mus4mc.files import (
 )
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.intervals import Interval, read_intervals
+from mus4mc.pipeline.chunks import Stretches
 from mus4mc.resources import worker_count
-from mus4mc.threads import map_in_order
-from mus4mc.tracks.reader import TrackReader, Values, open_track
+from mus4mc.tracks.reader import TrackReader, open_track
 
 log = logging.getLogger(__name__)
 
-_BASES_AT_ONCE = 1 << 20
-_REGIONS_A_JOB = 500
+_LAST_POSITION = 2**32 - 1
 _PROFILE_REACH = 2000
 _LONGEST_PROFILE = 1_000_000
 
@@ -50,9 +49,9 @@ class RegionSummary(NamedTuple):
     calls_per_site: float | None
 
     def row(self) -> str:
-        numbers = ("NA" if n is None else f"{n:.6g}" if isinstance(n, float) else str(n) for n in self[5:])
-        names = (spreadsheet_text(self.contig), str(self.start), str(self.end), spreadsheet_text(self.name))
-        return "\t".join((*names, self.strand, *numbers)) + "\n"
+        names = spreadsheet_text(f"{self.contig}\n{self.start}\n{self.end}\n{self.name}").split("\n")
+        numbers = ["NA" if n is None else f"{n:.6g}" if isinstance(n, float) else str(n) for n in self[5:]]
+        return "\t".join([*names, self.strand, *numbers]) + "\n"
 
 
 class _Scan(NamedTuple):
@@ -93,39 +92,34 @@ def _around_start(region: Interval, upstream: int, downstream: int) -> Interval:
     return region._replace(start=max(region.start - upstream, 0), end=region.start + downstream)
 
 
-class _Summariser:
-    def __init__(self, reader: TrackReader, threshold: int | None) -> None:
-        self._reader, self._threshold = reader, threshold
-        self.contigs = ContigMatcher(reader.names, reader.path)
+def _stretches(regions: list[Interval], contigs: ContigMatcher) -> Stretches:
+    """A region on a contig that the track lacks is empty."""
+    number_of = {name: contigs.find(name) for name in {region.contig for region in regions}}
+    rows = [(0, 0, 0) if (n := number_of[r.contig]) is None else (n, r.start, r.end) for r in regions]
+    return np.minimum(np.array(rows, np.int64), _LAST_POSITION)
 
-    def _read(self, region: Interval) -> Iterator[Values]:
-        """Values come as thousandths: bigWig holds them as float32, and 0.7 must not fall below 0.7."""
-        if (contig := self.contigs.find(region.contig)) is not None:
-            for start in range(region.start, min(region.end, 2**32), _BASES_AT_ONCE):
-                stretch = self._reader.names[contig], start, min(start + _BASES_AT_ONCE, region.end)
-                positions, values = self._reader.sites(*stretch)
-                if len(values):
-                    yield positions, np.rint(values * SCALE)
 
-    def summary(self, region: Interval) -> RegionSummary:
-        sites, total, most, calls = 0, 0.0, -np.inf, 0
-        for _, values in self._read(region):
-            sites, total, most = (sites + len(values), total + float(values.sum()), max(most, float(values.max())))
-            calls += int(np.count_nonzero(values >= (self._threshold or 0)))
-        scores = (total / sites / SCALE, most / SCALE) if sites else (None, None)
-        called = (None, None) if self._threshold is None else (calls, calls / sites if sites else None)
-        return RegionSummary(
-            region.contig, region.start, region.end, region.name, region.strand, sites, *scores, *called
-        )
+def _summary(region: Interval, totals: list[int], with_calls: bool) -> RegionSummary:
+    sites, total, calls, most = totals
+    scores = (total / sites / SCALE, most / SCALE) if sites else (None, None)
+    called = (calls, calls / sites if sites else None) if with_calls else (None, None)
+    return RegionSummary(region.contig, region.start, region.end, region.name, region.strand, sites, *scores, *called)
 
-    def profile(self, regions: list[Interval], upstream: int, downstream: int) -> NDArray[np.float64]:
-        """Return the sites, summed scores and calls at each distance from the starts."""
-        sums = np.zeros((3, upstream + downstream))
-        for region in regions:
-            for positions, values in self._read(_around_start(region, upstream, downstream)):
-                at = upstream + (region.end - 1 - positions if region.strand == "-" else positions - region.start)
-                sums[:, at] += np.ones(len(at)), values / SCALE, values >= (self._threshold or 0)
-        return sums
+
+def _profile(
+    reader: TrackReader, regions: list[Interval], upstream: int, downstream: int, threshold: int
+) -> NDArray[np.float64]:
+    """Return the sites, summed scores and calls at each distance from the starts."""
+    sums = np.zeros((3, upstream + downstream))
+    windows = [_around_start(region, upstream, downstream) for region in regions]
+    stretches = _stretches(windows, ContigMatcher(reader.names, reader.path)).tolist()
+    for region, (contig, start, end) in zip(regions, stretches, strict=True):
+        if start < end:
+            positions, values = reader.sites(reader.names[contig], start, end)
+            at = upstream + (region.end - 1 - positions if region.strand == "-" else positions - region.start)
+            thousandths = np.rint(values * SCALE)
+            sums[:, at] += np.ones(len(at)), thousandths / SCALE, thousandths >= threshold
+    return sums
 
 
 def summarize(
@@ -159,23 +153,23 @@ def summarize(
     check_table_name(output or "")
     intervals = read_intervals(regions, feature)
     wanted = [_around_start(interval, *reach) for interval in intervals] if windowed else intervals
-    summaries: list[RegionSummary] = []
     with open_track(track) as reader:
         if reader.is_density():
             raise Mus4mcError(f"{track} holds intervals, not single sites; give a track that -o wrote")
         if (scan := _scan_of(Path(track))).content == "calls":
             raise Mus4mcError(f"{track} holds only the calls, not all sites; give a track that -o wrote")
         threshold = _threshold(track, scan, model, fpr, min_prob)
-        summariser = _Summariser(reader, threshold)
+        contigs = ContigMatcher(reader.names, track)
         names = dict.fromkeys(interval.contig for interval in intervals)
-        if unknown := [name for name in names if summariser.contigs.find(name) is None]:
+        if unknown := [name for name in names if contigs.find(name) is None]:
             if len(unknown) == len(names) and reader.names:
-                raise Mus4mcError(f"{regions}, line {intervals[0].line}: {summariser.contigs.complaint(unknown[0])}")
+                raise Mus4mcError(f"{regions}, line {intervals[0].line}: {contigs.complaint(unknown[0])}")
             log.warning("%s has nothing on %s; their regions are NA", track, some(unknown))
-        jobs = [wanted[at : at + _REGIONS_A_JOB] for at in range(0, len(wanted), _REGIONS_A_JOB)]
-        map_in_order(lambda job: list(map(summariser.summary, job)), jobs, summaries.extend, worker_count(workers))
+        totals = region_totals(reader, _stretches(wanted, contigs), threshold or 0, worker_count(workers))
         if plot:
-            draw_profile(summariser.profile(intervals, *reach), reach[0], len(intervals), threshold is not None, plot)
+            sums = _profile(reader, intervals, *reach, threshold or 0)
+            draw_profile(sums, reach[0], len(intervals), threshold is not None, plot)
+    summaries = [_summary(*pair, threshold is not None) for pair in zip(wanted, totals.tolist(), strict=True)]
     if output:
         with TextOutput(output) as out:
             out.write(to_bytes("\t".join(RegionSummary._fields) + "\n" + "".join(s.row() for s in summaries)))

@@ -98,7 +98,7 @@ class _Annotator:
                     label = written + "|"
                 else:
                     cells = (record[CHROM], record[POS], record[ID], record[REF], written, "")
-                    label = "\t".join(map(spreadsheet_text, cells))
+                    label = spreadsheet_text("\n".join(cells)).replace("\n", "\t")
                 reasons.append(reason := fault or _why_skipped(reference, alternative))
                 if reason or around is None:
                     alleles.append(Allele(label, 0, "", ""))

@@ -1,5 +1,6 @@
 """The `mus4mc` command. Each subcommand parses its options and makes one library call."""
 
+import gc
 import logging
 import os
 import signal
@@ -71,4 +72,8 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    sys.exit(main())
+    # Searching the libraries' objects for cycles, as they load and again at exit, is much of a short run.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -46,7 +46,7 @@ def _coordinate(text: str) -> int | None:
 
 
 def _has_coordinates(fields: list[str]) -> bool:
-    return len(fields) >= 3 and all(map(_WHOLE_NUMBER.fullmatch, fields[1:3]))
+    return len(fields) >= 3 and bool(_WHOLE_NUMBER.fullmatch(fields[1]) and _WHOLE_NUMBER.fullmatch(fields[2]))
 
 
 def _split_bed(line: str) -> list[str]:
@@ -106,7 +106,7 @@ def _skip_title(rows: Rows) -> Rows:
 
 
 def _interval(path: PathLike, line: int, fields: list[str], columns: tuple[int, int], first: int) -> tuple[int, int]:
-    start, end = (_coordinate(fields[column]) for column in columns)
+    start, end = _coordinate(fields[columns[0]]), _coordinate(fields[columns[1]])
     if start is None or end is None:
         bad = fields[columns[start is not None]]
         raise Mus4mcError(f"{path}, line {line}: the coordinate {bad!r} is not a whole number written out in full")

@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import string
 from collections import Counter
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from mus4mc.files import PathLike, read_text
 log = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 200
+_NO_SPACES = str.maketrans("", "", string.whitespace + "\N{NO-BREAK SPACE}")
 _NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
 _POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
 _NEGATIVE = re.compile(r"(0|-1)([.,]0+)?(e\+0+)?|false|no|n|neg|negative", re.I)
@@ -59,23 +61,26 @@ def _label(cell: str) -> bool | None:
     return _plain_label(cell)
 
 
-def _squeeze(text: str) -> str:
-    return "".join(text.split())
-
-
 def _is_sequence(cell: str) -> bool:
-    letters = _squeeze(cell)
+    letters = cell.translate(_NO_SPACES)
     return len(letters) > 3 and len(letters.translate(_NO_BASES)) <= 0.2 * len(letters)
 
 
+def _squeeze_all(texts: list[str]) -> list[str]:
+    """One pass over the joined texts is many times as quick as one over each. Text never holds a NUL."""
+    return "\0".join(texts).translate(_NO_SPACES).split("\0")
+
+
 def _read_fasta(path: PathLike, text: str) -> Sequences:
-    records = [record.partition("\n") for record in text[1:].split("\n>")]
-    texts = [_squeeze(record[2]) for record in records]
-    names = [(*record[0].split(None, 1), str(number))[0] for number, record in enumerate(records, 1)]
+    parts = re.split(r"\n(>.*)", "\n" + text)
+    headers, texts = parts[1::2], _squeeze_all(parts[2::2])
+    names = re.findall(r"\n>[^\S\n]*(\S*)", "\n" + "\n".join(headers))
+    if "" in names:
+        names = [name or str(number) for number, name in enumerate(names, 1)]
     if ">" in "".join(texts):
         glued = next(name for name, letters in zip(names, texts, strict=True) if ">" in letters)
         raise Mus4mcError(f"{path}, record {glued}: a '>' header is glued on to bases")
-    return Sequences(path, texts, names, [">" + record[0] for record in records])
+    return Sequences(path, texts, names, headers)
 
 
 def _has_words_beside_bases(line: str) -> bool:
@@ -140,7 +145,7 @@ def _read_table(path: PathLike, text: str) -> Sequences:
     ]
     return Sequences(
         path,
-        [_squeeze(cell) for cell in cells(column, rows)],
+        _squeeze_all(cells(column, rows)),
         cells(name_columns[0], rows) if name_columns else [str(n) for n in range(1, len(rows) + 1)],
         cells(label_columns[0], rows) if len(label_columns) == 1 else None,
     )
