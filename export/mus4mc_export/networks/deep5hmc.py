@@ -20,7 +20,8 @@ class Deep5HMC(Network):
     architecture = "deep5hmc"
     modification = "5hmC"
     molecule = "RNA"
-    recipe = Recipe(epochs=700, batch=256, rate=0.01, weight_decay=0.03, sgd=True)
+    # At the paper's rate of 0.01 it has hardly begun to learn after 700 epochs.
+    recipe = Recipe(epochs=300, batch=256, rate=0.1, weight_decay=0.03, mutation=(0.05, 0.05), sgd=True)
     background_recipe = recipe
 
     centre: Tensor
