@@ -75,5 +75,6 @@ def run() -> None:
     # Searching the libraries' objects for cycles, as they load and again at exit, is much of a short run.
     gc.set_threshold(100_000)
     status = main()
-    gc.freeze()
+    if "triton" not in sys.modules:  # it would report what is left as leaks
+        gc.freeze()
     sys.exit(status)
