@@ -25,6 +25,7 @@ from synthetic_genome import write_genome
 from timing import command, genome_of, row, seconds, table
 
 _LARGE = 300_000_000
+_LONG_SECONDS = 5  # shorter jobs are repeated
 
 
 class Job(NamedTuple):
@@ -70,6 +71,9 @@ class Jobs:
 
     def bacterium(self, name: str = "a.bw", **options: Any) -> Job:
         return self.scan(self._copies("site_calls/mjann.fa.gz"), name, **options)
+
+    def with_model(self, model: str) -> Job:
+        return self.scan(genome_of(self.folder, 300_000 * self.scale), model=model)
 
     def scaffolds(self) -> Job:
         return self.scan(self._copies("mouse_genome/chrY_scaffolds.fa.gz"))
@@ -126,10 +130,10 @@ JOBS: dict[str, Callable[[Jobs], Job]] = {
     },
     "scan it with the onnxruntime engine": partial(Jobs.bacterium, engine="onnxruntime"),
     **{
-        f"scan it with {model}": partial(Jobs.bacterium, model=model)
+        f"scan 0.3 Mb with {model}": partial(Jobs.with_model, model=model)
         for model in ("multiscale", "mus4mcpred", "deep5hmc")
     },
-    "scan chrY scaffolds (0.9 Mb)": Jobs.scaffolds,
+    "scan chrY scaffolds (0.8 Mb)": Jobs.scaffolds,
     "scan 10,000 contigs of 1 kb": Jobs.small_contigs,
     "scan bgzipped mouse sequence (24 Mb)": Jobs.bgzipped,
     "scan 100,000 regions of 50 bases": Jobs.regions,
@@ -148,9 +152,10 @@ JOBS: dict[str, Callable[[Jobs], Job]] = {
 def measure(job: Job) -> list[float]:
     words = [word for name, value in job.options.items() for word in (f"--{name}", value)]
     from_python = partial(getattr(mus4mc, job.subcommand), job.source, **job.options)
-    repeats = 3 if seconds(from_python, 1) < 5 else 1
-    times = [command(job.subcommand, job.source, *words, repeats=repeats).seconds, seconds(from_python, repeats)]
-    return [*times, seconds(job.ordinary, 1)]
+    as_command = partial(command, job.subcommand, job.source, *words)
+    if (first := as_command().seconds) > _LONG_SECONDS:
+        return [first, seconds(from_python, 1), seconds(job.ordinary, 1)]
+    return [as_command(repeats=3).seconds, seconds(from_python), seconds(job.ordinary, 1)]
 
 
 @click.command(help=__doc__)
