@@ -106,3 +106,12 @@ def test_bad_lists(refused, content, cause):
     Path("w.txt").write_text(content)
     message = refused("predict", "w.txt", "-o", "p.tsv")
     assert "w.txt" in message and cause in message
+
+
+def test_blocks_of_any_size_give_the_same_table(monkeypatch):
+    Path("w.fa").write_text(lines(">\n{w}\n>long{n} x\n{w}\n{w}\n>short\nAC") * 9)
+    mus4mc.predict("w.fa", "whole.tsv")
+    monkeypatch.setattr("mus4mc.inputs.window_lists._LETTERS_AT_ONCE", 70)
+    monkeypatch.setattr("mus4mc.analysis.predict._BASES_AT_ONCE", 100)
+    mus4mc.predict("w.fa", "parts.tsv")
+    assert read_rows("parts.tsv") == read_rows("whole.tsv") and not mus4mc.predict([]).names

@@ -121,10 +121,10 @@ def test_far_coordinates_and_records_across_index_bins(length, index, width):
 
 
 def test_compression_is_the_same_on_every_thread():
-    """Blocks whose first word recurs, as a contig's number does. Plain ISA-L varies on about 20 of these."""
+    """Blocks whose first word recurs, as a contig's number does. Plain ISA-L varies on a few of these."""
     rng = np.random.default_rng(0)
-    blocks = rng.integers(0, 2**20, (30_000, 40, 8), np.uint32)
-    blocks[..., 0] = rng.integers(0, 2**32, (30_000, 1))
+    blocks = rng.integers(0, 2**20, (15_000, 80, 8), np.uint32)
+    blocks[..., 0] = rng.integers(0, 2**32, (15_000, 1))
     together = threading.Barrier(3)
 
     def compress_all(_):

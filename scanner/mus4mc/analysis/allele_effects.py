@@ -7,7 +7,6 @@ them, a longer reference has deleted bases, and a longer alternative has inserte
     alternative  ... a a | T G C C | t t ...      inserted 1 and 2, after the G's position
 """
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,11 +25,10 @@ _LONGEST_ROW = len("4294967295|4294967295|+|1.000|1.000|-1.000|changed,")
 _NO_MORE = 1 << 62
 
 
-class Allele(NamedTuple):
-    label: str  # starts each of its rows
-    start: int  # zero-based, of the first base that differs
-    reference: str  # with `REACH` bases on both sides
-    alternative: str
+class Alleles(NamedTuple):
+    labels: list[str]  # each starts its allele's rows
+    starts: list[int]  # zero-based, of the first base that differs
+    stretches: list[str]  # each allele's reference and then its alternative, with `REACH` bases on both sides
 
 
 def trim(reference: str, alternative: str) -> tuple[int, int]:
@@ -97,14 +95,14 @@ def _write_pairs(
     return out[:at], ends
 
 
-def describe_effects(alleles: list[Allele], engine: Engine, filters: Filters, between: str, after: str) -> list[bytes]:
-    """Return each allele's rows, with `between` their fields and `after` each."""
-    stretches = [text for allele in alleles for text in (allele.reference, allele.alternative)]
+def describe_effects(
+    alleles: Alleles, engine: Engine, filters: Filters, between: str, after: str
+) -> tuple[memoryview, list[int]]:
+    """Return the rows, with `between` their fields and `after` each, and the borders between the alleles."""
+    stretches = alleles.stretches
     sites = find_sites(stretches, np.zeros(len(stretches), np.int64), filters)
     found = (sites.borders, sites.positions, sites.strands, engine.score(sites.codes, sites.starts))
-    labels = pack_names([allele.label for allele in alleles])
-    starts = np.array([allele.start for allele in alleles], np.int64)
+    labels, starts = pack_names(alleles.labels), np.array(alleles.starts, np.int64)
     lengths = np.fromiter(map(len, stretches), np.int64) - 2 * REACH
     out, ends = _write_pairs(labels, starts, lengths, found, (_WORDS, _WORD_BORDERS), ord(between), ord(after))
-    text, borders = out.tobytes(), ends.tolist()
-    return [text[start:end] for start, end in pairwise(borders)]
+    return out.data, ends.tolist()

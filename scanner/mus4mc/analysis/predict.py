@@ -3,7 +3,11 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +16,7 @@ from mus4mc.bases import AMBIGUOUS, FLANK, WINDOW, Positions, encode
 from mus4mc.card import SCALE, Thousandths
 from mus4mc.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.engines import choose_engine, open_engine
+from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
 from mus4mc.files import PathLike, TextOutput, check_outputs, check_table_name, spreadsheet_text
 from mus4mc.inputs.window_lists import read_sequences
@@ -24,6 +29,7 @@ from mus4mc.threads import map_in_order
 
 _HEADER = b"name\tposition\tstrand\tprobability\tcall\tnote\n"
 _ROWS_AT_ONCE = 100_000
+_BASES_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,17 @@ def why_no_site(text: str) -> str:
     return f"no C has {FLANK} bases on both sides"
 
 
+def _score(texts: list[str], engine: Engine, filters: Filters, workers: int) -> tuple[NDArray[Any], ...]:
+    """Return each text's number of sites, and each site's position, strand and score."""
+    sites = find_sites(texts, np.full(len(texts), FLANK + 1), filters)
+    # An engine that takes whole chunks prepares the whole sequence at each call, so it gets one call.
+    batches = len(sites.starts) / engine.batch
+    jobs = np.array_split(sites.starts, ceil(batches / workers) * workers if batches > 1 else 1)
+    scores: list[Thousandths] = []
+    map_in_order(partial(engine.score, sites.codes), jobs, scores.append, workers)
+    return np.diff(sites.borders), sites.positions.copy(), sites.strands, np.concatenate(scores)
+
+
 def predict(
     sequences: PathLike | Iterable[str],
     output: PathLike | None = None,
@@ -134,24 +151,17 @@ def predict(
         texts = ["".join(text.split()) for text in sequences]
         names = [str(number) for number in range(1, len(texts) + 1)]
 
-    sites = find_sites(texts, np.full(len(texts), FLANK + 1), filters)
-    scorer = open_engine(loaded, choose_engine(loaded, engine, device, len(sites.starts)))
-    scores = [np.empty(0, np.uint16)]
-
-    def score(first: int) -> Thousandths:
-        return scorer.score(sites.codes, sites.starts[first : first + job])
-
-    # An engine that takes whole chunks prepares the whole sequence at each call, so it gets one call.
-    job = min(scorer.batch, max(len(sites.starts), 1))
-    map_in_order(score, range(0, len(sites.starts), job), scores.append, workers)
-    counts = np.diff(sites.borders)
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    about = int(((lengths - 2 * FLANK).clip(0) / 4).clip(1).sum())
+    scorer = open_engine(loaded, choose_engine(loaded, engine, device, about))
+    firsts = np.unique(lengths.cumsum() // _BASES_AT_ONCE, return_index=True)[1].tolist() or [0]
+    blocks = [_score(texts[a:b], scorer, filters, workers) for a, b in pairwise([*firsts, len(texts)])]
+    counts, positions, strands, scores = map(np.concatenate, zip(*blocks, strict=True))
     unscored = {record: why_no_site(texts[record]) for record in np.flatnonzero(counts == 0).tolist()}
-    if source and not len(sites.starts):
+    if source and not len(scores):
         raise Mus4mcError(f"{source}: no record could be scored ({names[0]!r}: {unscored[0]})")
     records = np.repeat(np.arange(len(texts)), counts)
-    predictions = Predictions(
-        names, records, sites.positions, sites.strands.view("S1"), np.concatenate(scores), threshold / SCALE, unscored
-    )
+    predictions = Predictions(names, records, positions, strands.view("S1"), scores, threshold / SCALE, unscored)
     if output:
         predictions.write(output)
     return predictions

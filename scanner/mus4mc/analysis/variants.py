@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mus4mc.analysis.allele_effects import FIELDS, REACH, Allele, describe_effects, trim
+from mus4mc.analysis.allele_effects import FIELDS, REACH, Alleles, describe_effects, trim
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
@@ -63,7 +63,7 @@ def _why_skipped(reference: str, alternative: str) -> str | None:
         return "no_alternative_sequence"
     if alternative.strip("ACGTN"):
         return "symbolic_or_ambiguous_allele"
-    return "allele_too_long" if max(len(reference), len(alternative)) > LONGEST_ALLELE else None
+    return "allele_too_long" if len(reference) > LONGEST_ALLELE or len(alternative) > LONGEST_ALLELE else None
 
 
 @dataclass(frozen=True)
@@ -84,55 +84,71 @@ class _Annotator:
         texts = iter(self.genome.fetch(contigs, starts - REACH, ends + REACH))
         return [None if number_of[record[CHROM]] is None else next(texts).upper() for record in records]
 
-    def _alleles(self, records: list[list[str]]) -> tuple[list[Allele], list[str | None]]:
+    def _labels(self, records: list[list[str]]) -> list[str]:
+        if self.as_vcf:
+            return [f"{allele}|" for record in records for allele in record[ALT].split(",")]
+        cells = [
+            f"{record[CHROM]}\n{record[POS]}\n{record[ID]}\n{record[REF]}\n{allele}\n"
+            for record in records
+            for allele in record[ALT].split(",")
+        ]
+        # One call makes the whole batch's cells safe. A carriage return is in no line, so it can part the rows.
+        return spreadsheet_text("\r\n".join(cells)).replace("\n", "\t").split("\r\t") if cells else []
+
+    def _alleles(self, records: list[list[str]]) -> tuple[Alleles, list[str | None]]:
         """Return every alternative allele, and why it is skipped. One that is skipped has no sequence."""
-        alleles, reasons = [], []
+        starts: list[int] = []
+        stretches: list[str] = []
+        reasons = []
         for record, around in zip(records, self._surroundings(records), strict=True):
             reference, start = record[REF].upper(), int(record[POS]) - 1
             fault = _UNKNOWN_CONTIG if around is None else None
             if around is not None and around[REACH:-REACH].replace("U", "T") != reference:
                 fault = _WRONG_REF
-            for written in record[ALT].split(","):
-                alternative = written.upper()
-                if self.as_vcf:
-                    label = written + "|"
-                else:
-                    cells = (record[CHROM], record[POS], record[ID], record[REF], written, "")
-                    label = spreadsheet_text("\n".join(cells)).replace("\n", "\t")
+            for alternative in record[ALT].upper().split(","):
                 reasons.append(reason := fault or _why_skipped(reference, alternative))
                 if reason or around is None:
-                    alleles.append(Allele(label, 0, "", ""))
+                    starts.append(0)
+                    stretches += "", ""
                     continue
-                edited = around[:REACH] + alternative + around[-REACH:]
+                edited = f"{around[:REACH]}{alternative}{around[-REACH:]}"
                 head, tail = (0, 0) if len(reference) == len(alternative) == 1 else trim(reference, alternative)
-                kept = slice(head, -tail or None)
-                alleles.append(Allele(label, start + head, around[kept], edited[kept]))
-        return alleles, reasons
+                starts.append(start + head)
+                stretches += around[head : -tail or None], edited[head : -tail or None]
+        return Alleles(self._labels(records), starts, stretches), reasons
 
     def __call__(self, batch: VcfLines) -> tuple[bytes, Counter[str | None]]:
         records = batch.records()
         alleles, reasons = self._alleles(records)
-        effects = describe_effects(alleles, self.engine, self.filters, *("|," if self.as_vcf else "\t\n"))
+        rows, borders = describe_effects(alleles, self.engine, self.filters, *("|," if self.as_vcf else "\t\n"))
         if self.as_vcf:
-            outcomes = zip(effects, reasons, strict=True)
-            lines = [_annotated(record, list(islice(outcomes, record[ALT].count(",") + 1))) for record in records]
-        else:
-            lines = [
-                rows or to_bytes(f"{allele.label}{_NO_SITE}{f'skipped:{reason}' if reason else 'none'}\n")
-                for allele, rows, reason in zip(alleles, effects, reasons, strict=True)
-            ]
-        return b"".join(lines), Counter(reasons)
+            return _as_vcf(records, str(rows, "ascii"), borders, reasons), Counter(reasons)
+        return _as_table(alleles.labels, rows, borders, reasons), Counter(reasons)
 
 
-def _annotated(record: list[str], outcomes: list[tuple[bytes, str | None]]) -> bytes:
-    earlier = _OUR_INFO.sub("", record[INFO]).lstrip(";") if "MUS4MC" in record[INFO] else record[INFO]
-    info = [earlier] if earlier not in (".", "") else []
-    if rows := b"".join([rows for rows, _ in outcomes]):
-        info.append("MUS4MC=" + rows[:-1].decode())
-    if skipped := [f"{number}|{reason}" for number, (_, reason) in enumerate(outcomes, 1) if reason]:
-        info.append("MUS4MC_SKIPPED=" + ",".join(skipped))
-    record[INFO] = ";".join(info) or "."
-    return to_bytes("\t".join(record) + "\n")
+def _as_table(labels: list[str], rows: memoryview, borders: list[int], reasons: list[str | None]) -> bytes:
+    """Put in a row for each allele that has none."""
+    parts: list[bytes | memoryview] = []
+    done = 0
+    for allele in np.flatnonzero(np.diff(borders) == 0).tolist():
+        effect = f"skipped:{reasons[allele]}" if reasons[allele] else "none"
+        parts += rows[done : borders[allele]], to_bytes(f"{labels[allele]}{_NO_SITE}{effect}\n")
+        done = borders[allele]
+    return b"".join([*parts, rows[done:]])
+
+
+def _as_vcf(records: list[list[str]], rows: str, borders: list[int], reasons: list[str | None]) -> bytes:
+    end = 0
+    for record in records:
+        first, end = end, end + record[ALT].count(",") + 1
+        earlier = _OUR_INFO.sub("", record[INFO]).lstrip(";") if "MUS4MC" in record[INFO] else record[INFO]
+        info = [earlier] if earlier not in (".", "") else []
+        if borders[first] < borders[end]:
+            info.append("MUS4MC=" + rows[borders[first] : borders[end] - 1])
+        if any(own := reasons[first:end]):
+            info.append("MUS4MC_SKIPPED=" + ",".join(f"{n}|{reason}" for n, reason in enumerate(own, 1) if reason))
+        record[INFO] = ";".join(info) or "."
+    return to_bytes("\n".join([*map("\t".join, records), ""]))
 
 
 def variants(
@@ -165,7 +181,7 @@ def variants(
     with TextOutput(output) as out:
         out.write(to_bytes("".join([*header[:-1], _INFO_LINES, header[-1]]) if as_vcf else _TABLE_HEADER))
         first_contig = None
-        while group := list(islice(batches, 4 * workers)):
+        while group := list(islice(batches, 8 * workers)):
             first_contig = first_contig or group[0].lines[0].split("\t")[0]
             map_in_order(annotate, group, take, workers)
         if first_contig and set(reasons) == {_UNKNOWN_CONTIG}:

@@ -16,6 +16,7 @@ from mus4mc.files import PathLike, read_text
 log = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 200
+_LETTERS_AT_ONCE = 1 << 18  # so that the passing copies stay in cache
 _NO_SPACES = str.maketrans("", "", string.whitespace + "\N{NO-BREAK SPACE}")
 _NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
 _POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
@@ -71,15 +72,24 @@ def _squeeze_all(texts: list[str]) -> list[str]:
     return "\0".join(texts).translate(_NO_SPACES).split("\0")
 
 
-def _read_fasta(path: PathLike, text: str) -> Sequences:
-    parts = re.split(r"\n(>.*)", "\n" + text)
-    headers, texts = parts[1::2], _squeeze_all(parts[2::2])
-    names = re.findall(r"\n>[^\S\n]*(\S*)", "\n" + "\n".join(headers))
-    if "" in names:
-        names = [name or str(number) for number, name in enumerate(names, 1)]
-    if ">" in "".join(texts):
-        glued = next(name for name, letters in zip(names, texts, strict=True) if ">" in letters)
-        raise Mus4mcError(f"{path}, record {glued}: a '>' header is glued on to bases")
+def _read_fasta(path: PathLike, text: str, start: int) -> Sequences:
+    headers: list[str] = []
+    texts: list[str] = []
+    names: list[str] = []
+    while start < len(text):
+        end = text.find("\n>", start + _LETTERS_AT_ONCE) + 1 or len(text)
+        parts = re.split(r"\n(>.*)", "\n" + text[start:end])
+        bases = _squeeze_all(parts[2::2])
+        words = re.findall(r"\n>[^\S\n]*(\S*)", "\n" + "\n".join(parts[1::2]))
+        if "" in words:
+            words = [word or str(number) for number, word in enumerate(words, len(names) + 1)]
+        if ">" in "".join(bases):
+            glued = next(word for word, letters in zip(words, bases, strict=True) if ">" in letters)
+            raise Mus4mcError(f"{path}, record {glued}: a '>' header is glued on to bases")
+        headers += parts[1::2]
+        texts += bases
+        names += words
+        start = end
     return Sequences(path, texts, names, headers)
 
 
@@ -152,12 +162,12 @@ def _read_table(path: PathLike, text: str) -> Sequences:
 
 
 def read_sequences(path: PathLike) -> Sequences:
-    text = read_text(path).strip("\n ")
-    if not text.strip():
+    text = read_text(path).lstrip("\n ")
+    if not text or text.isspace():
         raise Mus4mcError(f"{path} is empty")
     if re.match(r"@.*\n.*\n\+", text):
         raise Mus4mcError(f"{path}, line 1: this looks like FASTQ; give FASTA, CSV or plain lines")
     start = re.search(r"^>", text[:100_000], re.M)
     if start and any(map(_is_sequence, text[: start.start()].split("\n"))):
         raise Mus4mcError(f"{path}: there are sequences before the first '>' header")
-    return _read_fasta(path, text[start.start() :]) if start else _read_table(path, text)
+    return _read_fasta(path, text, start.start()) if start else _read_table(path, text)
