@@ -84,6 +84,15 @@ def ordinary_rates(folder: Path) -> dict[str, float]:
     return {name: sites / seconds(way, 1) / 1e6 for name, way in ways.items()}
 
 
+def promoters(genome: Path, folder: Path) -> Path:
+    """Write 50,000 regions of 2 kb, from all over the genome and in no order."""
+    opened, rng = open_genome(genome), np.random.default_rng(0)
+    contigs = rng.choice(len(opened.names), 50_000, p=opened.lengths / opened.lengths.sum())
+    rows = zip(contigs, rng.integers(opened.lengths[contigs]), strict=True)
+    (path := folder / "promoters.bed").write_text("".join(f"{opened.names[n]}\t{at}\t{at + 2000}\n" for n, at in rows))
+    return path
+
+
 def whole_command(folder: Path, bases: int) -> None:
     genome, small = genome_of(folder, bases), genome_of(folder, 50_000)
     table("Whole commands", "Job", "Seconds", "Million sites a second", "Peak MB", "Output GB")
@@ -97,6 +106,9 @@ def whole_command(folder: Path, bases: int) -> None:
         sites = json.loads(Path(f"{output}.json").read_text())["sites_scored"]
         size = output.stat().st_size / 1e9
         row(f"{sites:,} sites to {output.name[2:]}", run.seconds, sites / run.seconds / 1e6, run.megabytes, size)
+        if output.suffix == ".bw":
+            summary = command("summarize", output, "--regions", promoters(genome, folder))
+            row("summarize 50,000 promoters on it", summary.seconds, "", summary.megabytes, "")
         output.unlink()
     for name, rate in ordinary_rates(folder).items():
         row(f"{name} ({_SAMPLE_BASES // 10**6} Mb)", "", rate, "", "")
