@@ -3,6 +3,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pybigtools
+import pyBigWig
 import pytest
 
 import mus4mc
@@ -45,6 +47,22 @@ def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypat
     regions = [(f"chr{rng.integers(1, 3)}", at, at + rng.choice([50, 700, 9000])) for at in rng.integers(0, 15_000, 60)]
     Path("r.bed").write_text("".join("{}\t{}\t{}\n".format(*region) for region in regions))
     assert [row[5:] for row in mus4mc.summarize("a.bw", "r.bed")] == [expected(sites, *region) for region in regions]
+
+
+def test_other_writers_bigwigs_with_every_kind_of_section():
+    lengths = {f"c{n}": 900_000 for n in range(300)}
+    with pyBigWig.open("a.bw", "w") as file:
+        file.addHeader(list(lengths.items()))
+        file.addEntries(["c0", "c0"], [5, 9], ends=[6, 10], values=[0.25, 0.5])
+        file.addEntries("c7", [5, 9], values=[0.25, 0.5], span=1)
+        file.addEntries("c299", 5, values=[0.25, 0.5] * 200_000, span=1, step=2)
+    with pybigtools.open("a.bw") as file:
+        rows = [(name, *record) for name in ("c0", "c299", "c7") for record in file.records(name)]
+    pybigtools.open("b.bw", "w").write(lengths, iter(rows))
+    Path("r.bed").write_text("c0 0 99\nc7 6 99\nc299 7 700005\n")
+    for track in ("a.bw", "b.bw"):
+        found = [row[5:8] for row in mus4mc.summarize(track, "r.bed")]
+        assert found == [(2, 0.375, 0.5), (1, 0.5, 0.5), (349_999, pytest.approx(0.375, abs=1e-6), 0.5)]
 
 
 def test_windows_and_profile_follow_the_strand(sites):

@@ -18,6 +18,7 @@ import mus4mc
 from conftest import shell
 from mus4mc.compression import deflate
 from mus4mc.tracks import Output
+from mus4mc.tracks.reader import open_track
 from mus4mc.tracks.records import Contigs, Records
 from reference import random_sequence, read_rows, read_text, write_fasta
 from synthetic_genome import write_genome
@@ -161,12 +162,17 @@ def test_many_contigs_can_be_queried(count):
     text = random_sequence(count + 100)
     contigs = {f"s{n}": text[n : n + 100] for n in range(count)}
     mus4mc.scan(write_fasta("g.fa", contigs), ["a.bw", "a.bg.gz"])
-    with pyBigWig.open("a.bw") as first, pybigtools.open("a.bw") as second, pysam.TabixFile("a.bg.gz") as tabix:
+    with (
+        pyBigWig.open("a.bw") as first,
+        pybigtools.open("a.bw") as second,
+        pysam.TabixFile("a.bg.gz") as tabix,
+        open_track("a.bw") as ours,
+    ):
         assert len(first.chroms()) == len(second.chroms()) == count
         for name in list(contigs)[:: count // 7]:
             starts = [at for at in range(20, 80) if contigs[name][at] in "CG"]
             assert [record[0] for record in first.intervals(name)] == starts
-            assert [record[0] for record in second.records(name)] == starts
+            assert [record[0] for record in second.records(name)] == ours.sites(name, 0, 100)[0].tolist() == starts
             assert [int(line.split()[1]) for line in tabix.fetch(name)] == starts
             assert next(second.zoom_records(250, name))[2]["bases_covered"] == len(starts)
 

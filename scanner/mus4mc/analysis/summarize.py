@@ -25,11 +25,10 @@ from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.intervals import Interval, read_intervals
 from mus4mc.pipeline.chunks import Stretches
 from mus4mc.resources import worker_count
-from mus4mc.tracks.reader import TrackReader, open_track
+from mus4mc.tracks.reader import LAST_POSITION, TrackReader, open_track
 
 log = logging.getLogger(__name__)
 
-_LAST_POSITION = 2**32 - 1
 _PROFILE_REACH = 2000
 _LONGEST_PROFILE = 1_000_000
 
@@ -96,7 +95,7 @@ def _stretches(regions: list[Interval], contigs: ContigMatcher) -> Stretches:
     """A region on a contig that the track lacks is empty."""
     number_of = {name: contigs.find(name) for name in {region.contig for region in regions}}
     rows = [(0, 0, 0) if (n := number_of[r.contig]) is None else (n, r.start, r.end) for r in regions]
-    return np.minimum(np.array(rows, np.int64), _LAST_POSITION)
+    return np.minimum(np.array(rows, np.int64), LAST_POSITION)
 
 
 def _summary(region: Interval, totals: list[int], with_calls: bool) -> RegionSummary:

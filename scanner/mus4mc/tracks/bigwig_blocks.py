@@ -6,11 +6,10 @@ import numpy as np
 
 from mus4mc.card import SCALE
 from mus4mc.jit import kernel, signed, unsigned
-from mus4mc.tracks.bigwig_file import SECTION_HEADER_WORDS, SECTION_ITEMS
+from mus4mc.tracks.bigwig_file import BEDGRAPH, SECTION_HEADER_WORDS, SECTION_ITEMS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_zoom import HANDED_ON, coarsen, compress, encode_level, fine_levels
 from mus4mc.tracks.records import Encoded, Records
 
-_BEDGRAPH, _VARIABLE_STEP = 1, 2
 _FLOAT_BITS = (np.arange(SCALE + 1) / SCALE).astype(np.float32).view(np.uint32)
 
 
@@ -27,7 +26,7 @@ def _sections(records: Any, binned: bool) -> Any:
             end = min(first + SECTION_ITEMS, borders[i + 1])
             words[at], words[at + 1], words[at + 2] = contig, starts[first], ends[end - 1]
             words[at + 3], words[at + 4] = 0, 0 if binned else 1  # step and span
-            words[at + 5] = (_BEDGRAPH if binned else _VARIABLE_STEP) | end - first << 16
+            words[at + 5] = (BEDGRAPH if binned else VARIABLE_STEP) | end - first << 16
             at += SECTION_HEADER_WORDS
             for record in range(unsigned(first), unsigned(end)):
                 words[unsigned(at)] = starts[record]

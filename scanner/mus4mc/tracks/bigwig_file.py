@@ -20,8 +20,9 @@ from mus4mc.tracks.records import Contigs, Encoded
 SECTION_ITEMS = 4096
 SECTION_HEADER_WORDS = 6
 _LARGEST_BLOCK = 4 * (SECTION_HEADER_WORDS + 3 * SECTION_ITEMS)
+BEDGRAPH, VARIABLE_STEP = 1, 2  # kinds of section
 MAGIC, _VERSION = 0x888FFC26, 4
-_HEADER, _ZOOM_HEADER, _SUMMARY = struct.Struct("<IHH3QHHQQIQ"), struct.Struct("<IIQQ"), struct.Struct("<Q4d")
+HEADER, _ZOOM_HEADER, _SUMMARY = struct.Struct("<IHH3QHHQQIQ"), struct.Struct("<IIQQ"), struct.Struct("<Q4d")
 
 
 class BigWigJoiner(Joiner):
@@ -29,7 +30,7 @@ class BigWigJoiner(Joiner):
         super().__init__(path)
         self._fine = zoom.fine_levels(binned)
         self._levels = [*self._fine, *(level for level in zoom.COARSE_LEVELS if level < contigs.lengths.max())]
-        self._summary_at = _HEADER.size + len(self._levels) * _ZOOM_HEADER.size
+        self._summary_at = HEADER.size + len(self._levels) * _ZOOM_HEADER.size
         self._name_tree = name_tree(contigs, self._summary_at + _SUMMARY.size)
         self._data_at = self._summary_at + _SUMMARY.size + len(self._name_tree)
         self.file.write(bytes(self._data_at + 8))
@@ -88,7 +89,7 @@ class BigWigJoiner(Joiner):
         extremes = (summaries[:, zoom.LEAST].min(), summaries[:, zoom.MOST].max()) if len(summaries) else (0, 0)
         values = np.array([*extremes, totals[zoom.SUM], totals[zoom.SQUARES] / SCALE]) / SCALE
         places = (self._summary_at + _SUMMARY.size, self._data_at, tree_at)
-        header = _HEADER.pack(MAGIC, _VERSION, len(self._levels), *places, 0, 0, 0, self._summary_at, _LARGEST_BLOCK, 0)
+        header = HEADER.pack(MAGIC, _VERSION, len(self._levels), *places, 0, 0, 0, self._summary_at, _LARGEST_BLOCK, 0)
         sections = struct.pack("<Q", sum(map(len, self._leaves["data"])))
         summary = _SUMMARY.pack(totals[zoom.BASES], *values)
         self.file.overwrite_start(header + zoom_headers + summary + self._name_tree + sections)

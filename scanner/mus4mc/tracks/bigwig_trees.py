@@ -11,6 +11,7 @@ from mus4mc.files import to_bytes
 from mus4mc.tracks.records import Contigs
 
 _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x78CA8C91, 0x2468ACE0
+NAME_TREE_HEADER, BLOCK_TREE_HEADER = struct.Struct("<4I2Q"), struct.Struct("<2IQ4IQ2I")
 _FAN_OUT = 256
 _MOST_IN_A_NODE = 0xFFFF
 Items = NDArray[Any]
@@ -51,7 +52,7 @@ def name_tree(contigs: Contigs, offset: int) -> bytes:
         parents["key"] = items["key"][firsts]
         return parents
 
-    header = struct.pack("<4I2Q", _NAME_TREE_MAGIC, fan_out, keys.itemsize, 8, len(keys), 0)
+    header = NAME_TREE_HEADER.pack(_NAME_TREE_MAGIC, fan_out, keys.itemsize, 8, len(keys), 0)
     return header + _tree(leaves, fan_out, offset + len(header), parents_of)
 
 
@@ -67,5 +68,5 @@ def block_tree(leaves: Items, offset: int) -> bytes:
         return parents
 
     whole = parents_of(leaves, np.array([0]))[extent].item() if len(leaves) else (0, 0, 0, 0)
-    header = struct.pack("<2IQ4IQ2I", _BLOCK_TREE_MAGIC, _FAN_OUT, len(leaves), *whole, offset, 1, 0)
+    header = BLOCK_TREE_HEADER.pack(_BLOCK_TREE_MAGIC, _FAN_OUT, len(leaves), *whole, offset, 1, 0)
     return header + _tree(leaves, _FAN_OUT, offset + len(header), parents_of)

@@ -1,11 +1,12 @@
-"""Read a track back, through other people's readers."""
+"""Read a track back."""
 
 import logging
 import tempfile
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,12 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.files import PathLike, TextOutput, reading
 from mus4mc.tracks import Output
 from mus4mc.tracks.bigwig_file import MAGIC
+from mus4mc.tracks.bigwig_sections import BigWigSections
 from mus4mc.tracks.tabix import INDEX_SUFFIXES
 
 log = logging.getLogger(__name__)
 
+LAST_POSITION = 2**31 - 1
 LARGE_TEXT = 100e6  # bytes
 _ROW = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
 Values = tuple[Positions, NDArray[np.float64]]
@@ -46,28 +49,18 @@ class TrackReader(ExitStack, ABC):
 
     def __init__(self, path: PathLike) -> None:
         super().__init__()
-        self.path, self._of_thread = str(path), threading.local()
-
-    @property
-    def _handle(self) -> Any:
-        if not hasattr(self._of_thread, "handle"):
-            self._of_thread.handle = self.enter_context(self._open())
-        return self._of_thread.handle
+        self.path = str(path)
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:
         try:
             yield
-        except BaseException as error:  # the readers' errors share no base, and pybigtools panics
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                raise
+        except Exception as error:  # damaged bytes can fail in any way
             raise Mus4mcError(f"{self.path} is damaged, or is not a track of scores: {error}") from error
 
     @abstractmethod
-    def _open(self) -> Any: ...
-
-    @abstractmethod
-    def _sites(self, contig: str, start: int, end: int) -> Values: ...
+    def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
+        """Return the records' starts, ends and values."""
 
     @abstractmethod
     def _records(self) -> Iterator[tuple[str, int, int]]: ...
@@ -75,7 +68,10 @@ class TrackReader(ExitStack, ABC):
     def sites(self, contig: str, start: int, end: int) -> Values:
         """Return the positions and values of the one-base records in a stretch."""
         with self._naming_damage():
-            return self._sites(contig, start, end)
+            starts, ends, values = self._overlapping(contig, start, end)
+            if (ends - starts != 1).any():
+                raise ValueError(f"a row in {contig}:{start + 1}-{end} is not one base")
+        return starts.astype(np.int64), values.astype(float)
 
     def first_record(self) -> tuple[str, int, int] | None:
         with self._naming_damage():
@@ -90,30 +86,25 @@ class _BigWig(TrackReader):
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
         magic = MAGIC.to_bytes(4, "little")
-        with Path(path).open("rb") as file:  # pybigtools would print, or panic
+        with ExitStack() as opened:
+            file = opened.enter_context(Path(path).open("rb"))
             if file.read(4) != magic:
                 raise Mus4mcError(f"{path} is not a readable bigWig file")
-        if not _ends_with(path, magic):
-            raise Mus4mcError(f"{path} is truncated")
-        with self._naming_damage():
-            self._lengths: dict[str, int] = self._handle.chroms()
-        self.names = list(self._lengths)
+            if not _ends_with(path, magic):
+                raise Mus4mcError(f"{path} is truncated")
+            with self._naming_damage():
+                self._sections = BigWigSections(file)
+            self.push(opened.pop_all())
+        self.names = list(self._sections.numbers)
 
-    def _open(self) -> Any:
-        import pybigtools
-
-        # It takes a path only with these spellings of the extension, and a Python file is slower.
-        by_path = self.path.endswith((".bw", ".bigWig"))
-        return pybigtools.open(self.path if by_path else self.enter_context(Path(self.path).open("rb")))
-
-    def _sites(self, contig: str, start: int, end: int) -> Values:
-        end = min(end, self._lengths[contig])
-        values = self._handle.values(contig, start, end, fillna=None) if start < end else np.empty(0)
-        filled = np.flatnonzero(values == values)
-        return filled + start, values[filled]
+    def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
+        sections: list[Any] = list(self._sections.overlapping(contig, start, end)) or [(np.empty(0),) * 3]
+        return sections[0] if len(sections) == 1 else [np.concatenate(column) for column in zip(*sections, strict=True)]
 
     def _records(self) -> Iterator[tuple[str, int, int]]:
-        return ((name, start, end) for name in self.names for start, end, _ in self._handle.records(name))
+        for name in self.names:
+            for starts, ends, _ in self._sections.overlapping(name, 0, LAST_POSITION):
+                yield from zip(repeat(name), starts.tolist(), ends.tolist())
 
 
 def _index_a_copy(path: PathLike, copy: Path) -> None:
@@ -135,7 +126,7 @@ def _index_a_copy(path: PathLike, copy: Path) -> None:
 class _Text(TrackReader):
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
-        self._indexed = self.path
+        self._indexed, self._of_thread = self.path, threading.local()
         with ExitStack() as scratch:
             if index_of(path) is None:
                 if Path(path).stat().st_size > LARGE_TEXT:
@@ -148,18 +139,19 @@ class _Text(TrackReader):
                 self.names = list(self._handle.contigs)
             self.push(scratch.pop_all())
 
-    def _open(self) -> Any:
-        import pysam
+    @property
+    def _handle(self) -> Any:
+        if not hasattr(self._of_thread, "handle"):
+            from pysam import TabixFile
 
-        return pysam.TabixFile(self._indexed, index=str(index_of(self._indexed)), encoding="utf-8")
+            index = str(index_of(self._indexed))
+            self._of_thread.handle = self.enter_context(TabixFile(self._indexed, index=index, encoding="utf-8"))
+        return self._of_thread.handle
 
-    def _sites(self, contig: str, start: int, end: int) -> Values:
-        end = min(end, 2**31 - 1)
-        lines = list(self._handle.fetch(contig, start, end)) if start < end else []
+    def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
+        lines = list(self._handle.fetch(contig, start, end))
         table = np.loadtxt(lines, _ROW, None, "\t", usecols=(1, 2, 3), ndmin=1) if lines else np.empty(0, _ROW)
-        if (table["end"] - table["start"] != 1).any():
-            raise ValueError(f"a row in {contig}:{start + 1}-{end} is not one base")
-        return table["start"], table["value"]
+        return table["start"], table["end"], table["value"]
 
     def _records(self) -> Iterator[tuple[str, int, int]]:
         rows = (line.split("\t") for name in self.names for line in self._handle.fetch(name))
