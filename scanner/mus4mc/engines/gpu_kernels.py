@@ -53,7 +53,7 @@ def load_step(source, rows, step, window, capacity, FROM_TABLE: tl.constexpr):
 
 @triton.jit
 def load_matrix(weights, index, columns, ROWS: tl.constexpr, WIDTH: tl.constexpr):
-    return tl.load(weights + (index * ROWS + tl.arange(0, ROWS))[:, None] * WIDTH + columns[None, :])
+    return tl.load(weights + (tl.arange(0, ROWS) + index * ROWS)[:, None] * WIDTH + columns[None, :])
 
 
 @triton.jit
