@@ -101,6 +101,7 @@ def train(
     check_outputs([output, report_path], [*sources.files, start.path if start else None])
 
     changes = {"epochs": epochs, "least_steps": 1, "most_steps": 10**9} if epochs else {}
+    torch.manual_seed(seed)  # a table network that is fine-tuned gets new convolutions
     trainer = Trainer(arch, {}, changes, load_network(start) if start else None, _torch_device(device))
     examples = sources.load(ARCHITECTURES[arch].molecule, seed)
     examples.description.update({"seed": seed} | ({"fine-tuned from": Path(start.name).name} if start else {}))
