@@ -96,14 +96,13 @@ def test_a_stale_index_is_not_used(genome, sites):
     assert mus4mc.summarize("a.bg.gz", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
 
 
-def test_a_damaged_block_is_an_error_not_a_crash(sites):
+def test_a_damaged_block_is_an_error_not_a_crash(refused, sites):
     for name in ("a.bw", "a.bg.gz"):
         with Path(name).open("r+b") as file:
             file.seek(30_000)
             file.write(bytes(range(256)) * 20)
         os.utime(name, (0, 0))
-        with pytest.raises(mus4mc.Mus4mcError, match="is damaged"):
-            mus4mc.summarize(name, "r.bed")
+        assert "is damaged" in refused("summarize", name, "--regions", "r.bed")
 
 
 def test_bad_input(refused, sites):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pysam
 from numpy.typing import NDArray
 
 from mus4mc import bgzf
@@ -108,19 +109,14 @@ class _BigWig(TrackReader):
 
 
 def _index_a_copy(path: PathLike, copy: Path) -> None:
-    import pysam
-
     with reading(path, "rb") as source, TextOutput(copy) as out:
         while text := source.read(64 * bgzf.BLOCK_TEXT):
             out.write(text)
         out.publish()
-    verbosity = pysam.set_verbosity(0)
     try:
         pysam.tabix_index(str(copy), preset="bed", csi=True)
     except OSError as error:
         raise Mus4mcError(f"{path} is not a sorted BED or bedGraph track") from error
-    finally:
-        pysam.set_verbosity(verbosity)
 
 
 class _Text(TrackReader):
@@ -128,6 +124,7 @@ class _Text(TrackReader):
         super().__init__(path)
         self._indexed, self._of_thread = self.path, threading.local()
         with ExitStack() as scratch:
+            scratch.callback(pysam.set_verbosity, pysam.set_verbosity(0))  # htslib would print its own errors too
             if index_of(path) is None:
                 if Path(path).stat().st_size > LARGE_TEXT:
                     log.info("%s has no index, or one older than itself; indexing a temporary copy", path)
@@ -142,10 +139,8 @@ class _Text(TrackReader):
     @property
     def _handle(self) -> Any:
         if not hasattr(self._of_thread, "handle"):
-            from pysam import TabixFile
-
             index = str(index_of(self._indexed))
-            self._of_thread.handle = self.enter_context(TabixFile(self._indexed, index=index, encoding="utf-8"))
+            self._of_thread.handle = self.enter_context(pysam.TabixFile(self._indexed, index=index, encoding="utf-8"))
         return self._of_thread.handle
 
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
