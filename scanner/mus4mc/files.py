@@ -70,9 +70,14 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
         PendingFile(path).discard()
 
 
+def extension(path: PathLike) -> str:
+    """Return the extension in lower case, looking past a .gz."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def check_table_name(path: PathLike, also: tuple[str, ...] = ()) -> str:
     """Refuse a name that promises another format than tab-separated text. Return its extension."""
-    known, suffix = (*also, ".tsv", ".txt"), Path(str(path).lower().removesuffix(".gz")).suffix
+    known, suffix = (*also, ".tsv", ".txt"), extension(path)
     if suffix not in ("", ".tab", ".out", *known):
         raise UsageError(f"{path}: unknown extension; use {' or '.join(known)}, each also .gz")
     return suffix

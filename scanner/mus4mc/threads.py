@@ -2,11 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from threading import Event
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def batches_of(sizes: NDArray[np.int64], total: int) -> list[slice]:
+    """Cut a list of items with these sizes into runs of about `total`."""
+    _, firsts = np.unique(sizes.cumsum() // total, return_index=True)
+    return [slice(first, end) for first, end in pairwise([*firsts.tolist(), len(sizes)])]
 
 
 def map_in_order(

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ from mus4mc.model import Model, load_model
 from mus4mc.model_files import DEFAULT_MODEL
 from mus4mc.resources import worker_count
 from mus4mc.sites import Filters, find_sites
-from mus4mc.threads import map_in_order
+from mus4mc.threads import batches_of, map_in_order
 
 _HEADER = b"name\tposition\tstrand\tprobability\tcall\tnote\n"
 _ROWS_AT_ONCE = 100_000
@@ -154,8 +153,9 @@ def predict(
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     about = int(((lengths - 2 * FLANK).clip(0) / 4).clip(1).sum())
     scorer = open_engine(loaded, choose_engine(loaded, engine, device, about))
-    firsts = np.unique(lengths.cumsum() // _BASES_AT_ONCE, return_index=True)[1].tolist() or [0]
-    blocks = [_score(texts[a:b], scorer, filters, workers) for a, b in pairwise([*firsts, len(texts)])]
+    blocks = [
+        _score(texts[part], scorer, filters, workers) for part in batches_of(lengths, _BASES_AT_ONCE) or [slice(0)]
+    ]
     counts, positions, strands, scores = map(np.concatenate, zip(*blocks, strict=True))
     unscored = {record: why_no_site(texts[record]) for record in np.flatnonzero(counts == 0).tolist()}
     if source and not len(scores):

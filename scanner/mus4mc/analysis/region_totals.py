@@ -1,14 +1,12 @@
 """Add up a track's values over many stretches, reading each part of the track once."""
 
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.card import SCALE
 from mus4mc.pipeline.chunks import Stretches, cut_at_multiples
-from mus4mc.threads import map_in_order
+from mus4mc.threads import batches_of, map_in_order
 from mus4mc.tracks.reader import TrackReader
 
 SITES, SUM, CALLS, MOST = range(4)
@@ -28,8 +26,7 @@ def _totals(reader: TrackReader, threshold: int, pieces: Stretches) -> Totals:
     reads = np.column_stack([pieces[firsts, :2], np.maximum.reduceat(pieces[:, 2], firsts)]).tolist()
     places, scores = zip(*(reader.sites(reader.names[contig], start, end) for contig, start, end in reads), strict=True)
     keys = np.concatenate(places) + np.repeat(contigs[firsts], list(map(len, places)))
-    # Whole numbers, since bigWig holds float32 and 0.7 must not fall below 0.7.
-    values = np.rint(np.concatenate([*scores, [0]]) * SCALE).astype(np.int64)
+    values = np.concatenate([*scores, [0]])  # a spare, since a border may lie past the last site
     borders = np.searchsorted(keys, np.column_stack([starts, ends]))
     sites = borders[:, 1] - borders[:, 0]
     columns = ((np.add, values), (np.add, (values >= threshold).astype(np.int64)), (np.maximum, values))
@@ -41,12 +38,11 @@ def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, wor
     """`stretches` number contigs as the reader does. They may overlap or be empty, in any order."""
     totals = np.zeros((len(stretches), 4), np.int64)
     filled = np.flatnonzero(stretches[:, 2] > stretches[:, 1])
-    pieces = cut_at_multiples(stretches[filled], _CELL)
-    owners = np.repeat(filled, (stretches[filled, 2] - 1) // _CELL - stretches[filled, 1] // _CELL + 1)
+    numbered = cut_at_multiples(np.column_stack([filled, stretches[filled, 1:]]), _CELL)
+    pieces = np.column_stack([stretches[numbered[:, 0], 0], numbered[:, 1:]])
     order = np.lexsort((pieces[:, 1], pieces[:, 0]))
-    pieces, owners = pieces[order], owners[order]
-    _, firsts = np.unique((pieces[:, 2] - pieces[:, 1] + _NEAR).cumsum() // _BASES_A_JOB, return_index=True)
-    jobs = [pieces[first:end] for first, end in pairwise([*firsts, len(pieces)])]
+    pieces, owners = pieces[order], numbered[order, 0]
+    jobs = [pieces[part] for part in batches_of(pieces[:, 2] - pieces[:, 1] + _NEAR, _BASES_A_JOB)]
     parts = [totals[:0]]
     map_in_order(partial(_totals, reader, threshold), jobs, parts.append, workers)
     found = np.concatenate(parts)

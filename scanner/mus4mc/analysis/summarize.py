@@ -114,9 +114,8 @@ def _profile(
     stretches = _stretches(windows, ContigMatcher(reader.names, reader.path)).tolist()
     for region, (contig, start, end) in zip(regions, stretches, strict=True):
         if start < end:
-            positions, values = reader.sites(reader.names[contig], start, end)
+            positions, thousandths = reader.sites(reader.names[contig], start, end)
             at = upstream + (region.end - 1 - positions if region.strand == "-" else positions - region.start)
-            thousandths = np.rint(values * SCALE)
             sums[:, at] += np.ones(len(at)), thousandths / SCALE, thousandths >= threshold
     return sums
 

@@ -3,11 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from mus4mc.errors import Mus4mcError, UsageError, some
-from mus4mc.files import PathLike, read_text
+from mus4mc.files import PathLike, extension, read_text
 from mus4mc.inputs.contig_names import ContigMatcher
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,4}")
@@ -154,7 +153,7 @@ def iter_gff(path: PathLike, feature: str | None = None) -> Iterator[Interval]:
 
 
 def is_gff(path: PathLike) -> bool:
-    return Path(str(path).lower().removesuffix(".gz")).suffix in (".gtf", ".gff", ".gff3")
+    return extension(path) in (".gtf", ".gff", ".gff3")
 
 
 def read_intervals(path: PathLike, feature: str = "gene") -> list[Interval]:

@@ -87,9 +87,8 @@ def select(
         rows.append((contig, start, int(lengths[contig]) if end is None else end))
     if outside := sum(start >= lengths[contig] for contig, start, _ in rows):
         log.warning("%d of %d regions start past their contig's end; is this the right assembly?", outside, len(rows))
-    unwanted = np.array(_read_stretches(exclude, contigs, False) if exclude is not None else [], np.int64).reshape(
-        -1, 3
-    )
+    excluded = _read_stretches(exclude, contigs, False) if exclude is not None else []
+    unwanted = np.array(excluded, np.int64).reshape(-1, 3)
     return difference(np.array(rows) if rows else whole_contigs(lengths), unwanted, lengths)
 
 

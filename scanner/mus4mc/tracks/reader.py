@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from mus4mc import bgzf
 from mus4mc.bases import Positions
+from mus4mc.card import SCALE
 from mus4mc.errors import Mus4mcError
 from mus4mc.files import PathLike, TextOutput, reading
 from mus4mc.tracks import Output
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 LAST_POSITION = 2**31 - 1
 LARGE_TEXT = 100e6  # bytes
 _ROW = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
-Values = tuple[Positions, NDArray[np.float64]]
+Values = tuple[Positions, NDArray[np.int64]]
 
 
 def index_of(path: PathLike) -> Path | None:
@@ -67,12 +68,15 @@ class TrackReader(ExitStack, ABC):
     def _records(self) -> Iterator[tuple[str, int, int]]: ...
 
     def sites(self, contig: str, start: int, end: int) -> Values:
-        """Return the positions and values of the one-base records in a stretch."""
+        """Return the positions and values of the one-base records in a stretch.
+
+        Values are whole thousandths, since bigWig holds float32 and 0.7 must not fall below 0.7.
+        """
         with self._naming_damage():
             starts, ends, values = self._overlapping(contig, start, end)
             if (ends - starts != 1).any():
                 raise ValueError(f"a row in {contig}:{start + 1}-{end} is not one base")
-        return starts.astype(np.int64), values.astype(float)
+        return starts.astype(np.int64), np.rint(values.astype(float) * SCALE).astype(np.int64)
 
     def first_record(self) -> tuple[str, int, int] | None:
         with self._naming_damage():
