@@ -17,10 +17,10 @@ import pysam
 
 import mus4mc
 import ordinary
-from mus4mc.bases import LETTERS, random_windows
-from mus4mc.files import read_text
 from mus4mc.inputs.genome import open_genome
-from mus4mc.resources import worker_count
+from mus4mc.io.reading import read_text
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.bases import LETTERS, random_windows
 from synthetic_genome import write_genome
 from timing import command, genome_of, row, seconds, table
 

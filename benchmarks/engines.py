@@ -18,14 +18,14 @@ import torch
 
 import mus4mc
 import ordinary
-from mus4mc.bases import Codes, lay_end_to_end
 from mus4mc.engines import DEVICES, ENGINES, Choice, build_engine, measure_rate
 from mus4mc.engines.base import Engine
 from mus4mc.inputs.genome import open_genome
-from mus4mc.model import Model
-from mus4mc.model_files import BUNDLED
-from mus4mc.resources import worker_count
-from mus4mc_export.datasets import sample_background
+from mus4mc.model.catalog import BUNDLED
+from mus4mc.model.loading import Model
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.bases import Codes, lay_end_to_end
+from mus4mc_export.data.datasets import sample_background
 from mus4mc_export.onnx_file import load_network
 from synthetic_genome import MM39_BASES
 from timing import command, genome_of, row, seconds, table

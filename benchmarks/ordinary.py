@@ -12,8 +12,8 @@ import pysam
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from mus4mc.bases import CODE_OF_BYTE, FLANK, WINDOW, C, Codes, G, encode_windows
-from mus4mc.model import Model
+from mus4mc.model.loading import Model
+from mus4mc.sequence.bases import CODE_OF_BYTE, FLANK, WINDOW, C, Codes, G, encode_windows
 
 Scored = tuple[str, NDArray[np.int64], NDArray[Any]]
 _STEP = 1_000_000

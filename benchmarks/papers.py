@@ -24,18 +24,18 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from mus4mc.bases import Codes
 from mus4mc.engines import fused_cpu_engine
-from mus4mc.files import write_whole
 from mus4mc.inputs.genome import open_genome
-from mus4mc.resources import worker_count
-from mus4mc_export.datasets import DataOptions, Examples, against_background, read_windows, sample_background
-from mus4mc_export.descriptors import DESCRIPTORS
-from mus4mc_export.fitting import logits
-from mus4mc_export.folds import assign_folds
-from mus4mc_export.metrics import NAMES, Numbers, class_weights, figures
+from mus4mc.io.writing import write_whole
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.bases import Codes
+from mus4mc_export.data.datasets import DataOptions, Examples, against_background, read_windows, sample_background
+from mus4mc_export.data.folds import assign_folds
 from mus4mc_export.networks.deep5hmc import Deep5HMC
-from mus4mc_export.validation import Split, Trainer, run_fits
+from mus4mc_export.networks.descriptors import DESCRIPTORS
+from mus4mc_export.reporting.metrics import NAMES, Numbers, class_weights, figures
+from mus4mc_export.training.fitting import logits
+from mus4mc_export.training.validation import Split, Trainer, run_fits
 from timing import row
 
 SHOWN = ("sensitivity", "specificity", "accuracy", "mcc", "auroc")

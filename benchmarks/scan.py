@@ -17,11 +17,11 @@ import pysam
 
 import mus4mc
 import ordinary
-from mus4mc.bases import FLANK
 from mus4mc.engines import open_on_cpu
 from mus4mc.inputs.genome import open_genome
-from mus4mc.resources import worker_count
-from mus4mc.sites import Filters, find_sites
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.bases import FLANK
+from mus4mc.sequence.sites import Filters, find_sites
 from mus4mc.tracks import Output
 from mus4mc.tracks.records import Contigs, Records
 from synthetic_genome import MM39_BASES

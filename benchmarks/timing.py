@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from llvmlite import binding
 
-from mus4mc.resources import worker_count
+from mus4mc.runtime.resources import worker_count
 from synthetic_genome import mm39_like_contigs, write_genome
 
 

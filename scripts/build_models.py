@@ -13,18 +13,18 @@ import click
 import numpy as np
 import torch
 
-from mus4mc.bases import C, Codes, G
 from mus4mc.inputs.genome import open_genome
-from mus4mc.model_files import BUNDLED_FOLDER
-from mus4mc.resources import worker_count
-from mus4mc.stages import Floats
+from mus4mc.model.catalog import BUNDLED_FOLDER
+from mus4mc.model.stages import Floats
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.bases import C, Codes, G
 from mus4mc_export import train
 from mus4mc_export.api import finish
-from mus4mc_export.datasets import Examples, against_background, read_windows, sample_background
-from mus4mc_export.distillation import distil, ensemble_logits, fused_logits
+from mus4mc_export.data.datasets import Examples, against_background, read_windows, sample_background
 from mus4mc_export.networks import Network
 from mus4mc_export.networks.table import TableNetwork
-from mus4mc_export.validation import Split, Trainer, run_fits
+from mus4mc_export.training.distillation import distil, ensemble_logits, fused_logits
+from mus4mc_export.training.validation import Split, Trainer, run_fits
 
 FOLDS = 5
 SEED = 0

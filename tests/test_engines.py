@@ -13,16 +13,16 @@ from scipy.special import expit
 import mus4mc
 from conftest import shell
 from mus4mc import engines
-from mus4mc.bases import random_windows
-from mus4mc.card import CARD_KEY
 from mus4mc.engines import Choice, build_engine, choose_engine, cuda, fused_cpu_engine
 from mus4mc.engines.cpu_stages import StageEngine
 from mus4mc.engines.cpu_table import TableEngine
 from mus4mc.engines.onnx_runtime import BoundSession
-from mus4mc.model import open_session
-from mus4mc.stages import fixed_point
-from mus4mc_export.fitting import logits
+from mus4mc.model.card import CARD_KEY
+from mus4mc.model.loading import open_session
+from mus4mc.model.stages import fixed_point
+from mus4mc.sequence.bases import random_windows
 from mus4mc_export.networks import ARCHITECTURES
+from mus4mc_export.training.fitting import logits
 from reference import as_codes, naive_sites, read_fasta
 
 FUSED = ["mouse", "mus4mcpred", "multiscale"]

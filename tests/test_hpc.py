@@ -16,7 +16,7 @@ from conftest import COMMAND, shell
 from mus4mc.pipeline.merging import Merger, as_ranges
 from mus4mc.pipeline.plan import Plan
 from mus4mc.pipeline.schedulers import task_from_environment
-from mus4mc.resources import worker_count
+from mus4mc.runtime.resources import worker_count
 from reference import write_fasta
 from synthetic_genome import mm39_like_contigs, write_genome
 

@@ -7,12 +7,12 @@ import torch
 from scipy.special import expit
 
 import mus4mc
-from mus4mc.bases import encode, random_windows
-from mus4mc_export.descriptors import Descriptors
-from mus4mc_export.encodings import EIIP, kmer_tokens, word2vec_table
-from mus4mc_export.fitting import logits
+from mus4mc.sequence.bases import encode, random_windows
 from mus4mc_export.networks import ARCHITECTURES
+from mus4mc_export.networks.descriptors import Descriptors
+from mus4mc_export.networks.encodings import EIIP, kmer_tokens, word2vec_table
 from mus4mc_export.onnx_file import load_network
+from mus4mc_export.training.fitting import logits
 from reference import COMPLEMENT, random_sequence
 
 

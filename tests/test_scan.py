@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import mus4mc
 from conftest import COMMAND, shell
-from mus4mc.pipeline.chunks import balance, difference
+from mus4mc.pipeline.chunks import balance
+from mus4mc.sequence.stretches import difference
 from reference import (
     assert_matches_reference,
     naive_sites,

@@ -16,7 +16,7 @@ import pytest
 
 import mus4mc
 from conftest import shell
-from mus4mc.compression import deflate
+from mus4mc.io.compression import deflate
 from mus4mc.tracks import Output
 from mus4mc.tracks.reader import open_track
 from mus4mc.tracks.records import Contigs, Records

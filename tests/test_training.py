@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import mus4mc
-from mus4mc.bases import LETTERS, random_windows
+from mus4mc.sequence.bases import LETTERS, random_windows
 from mus4mc_export import evaluate, train
-from mus4mc_export.datasets import DataOptions, from_windows
-from mus4mc_export.folds import assign_folds, groups_sharing_a_16mer
-from mus4mc_export.metrics import assess
-from mus4mc_export.validation import Split, Trainer
+from mus4mc_export.data.datasets import DataOptions, from_windows
+from mus4mc_export.data.folds import assign_folds, groups_sharing_a_16mer
+from mus4mc_export.reporting.metrics import assess
+from mus4mc_export.training.validation import Split, Trainer
 from reference import COMPLEMENT, as_codes, naive_sites, random_sequence, read_fasta, write_fasta
 
 SEQUENCE = random_sequence(60_000, 7)

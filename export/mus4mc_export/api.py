@@ -9,19 +9,28 @@ import torch
 from scipy.special import expit
 
 from mus4mc import __version__
-from mus4mc.card import Card, count_at_or_above
 from mus4mc.engines import choose_engine, open_engine, open_on_cpu
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.files import PathLike, check_outputs
-from mus4mc.model import Model, load_model
-from mus4mc.resources import worker_count
-from mus4mc.stages import Floats
-from mus4mc_export.datasets import DataOptions
-from mus4mc_export.metrics import Evaluation, assess
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import check_outputs
+from mus4mc.model.card import Card, count_at_or_above
+from mus4mc.model.loading import Model, load_model
+from mus4mc.model.stages import Floats
+from mus4mc.runtime.resources import worker_count
+from mus4mc_export.data.datasets import DataOptions
 from mus4mc_export.networks import ARCHITECTURES, Network
 from mus4mc_export.onnx_file import ModelFile, load_network
-from mus4mc_export.report import write_report
-from mus4mc_export.validation import SCORED_BACKGROUND, Split, Trainer, baseline_logits, fold_jobs, platt, run_fits
+from mus4mc_export.reporting.metrics import Evaluation, assess
+from mus4mc_export.reporting.report import write_report
+from mus4mc_export.training.validation import (
+    SCORED_BACKGROUND,
+    Split,
+    Trainer,
+    baseline_logits,
+    fold_jobs,
+    platt,
+    run_fits,
+)
 
 _QUANTILE_WINDOWS = 400_000
 

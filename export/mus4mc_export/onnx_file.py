@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-from mus4mc.bases import random_windows
-from mus4mc.card import CARD_KEY, STAGES_KEY, Card
 from mus4mc.engines import open_on_cpu
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, write_whole
-from mus4mc.model import Model
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import write_whole
+from mus4mc.model.card import CARD_KEY, STAGES_KEY, Card
+from mus4mc.model.loading import Model
+from mus4mc.sequence.bases import random_windows
 from mus4mc_export.networks import ARCHITECTURES, Network
 from mus4mc_export.networks.table import TableNetwork, Tables
 

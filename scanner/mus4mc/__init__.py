@@ -20,9 +20,9 @@ _HOMES = {
     "predict": "analysis.predict",
     "variants": "analysis.variants",
     "summarize": "analysis.summarize",
-    "doctor": "analysis.doctor",
-    "list_models": "model",
-    "load_model": "model",
+    "doctor": "engines.doctor",
+    "list_models": "model.loading",
+    "load_model": "model.loading",
     "view": "browser.server",
     "write_browser_files": "browser.configs",
 }

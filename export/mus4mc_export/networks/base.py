@@ -6,8 +6,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import Codes
-from mus4mc.stages import Stages
+from mus4mc.model.stages import Stages
+from mus4mc.sequence.bases import Codes
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import WINDOW, Codes
-from mus4mc_export.descriptors import DESCRIPTORS, Descriptors
+from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
+from mus4mc_export.networks.descriptors import DESCRIPTORS, Descriptors
 
 _PCA_WINDOWS = 20_000
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import WINDOW
-from mus4mc.stages import BiLSTM, Dense, Floats, KmerTable, join_tables
+from mus4mc.model.stages import BiLSTM, Dense, Floats, KmerTable, join_tables
+from mus4mc.sequence.bases import WINDOW
 
 
 def array(tensor: Tensor) -> Floats:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import WINDOW, Codes
-from mus4mc.stages import Convolution, Dense, Stages, View, pad_to
-from mus4mc_export.encodings import word2vec_table
+from mus4mc.model.stages import Convolution, Dense, Stages, View, pad_to
+from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
+from mus4mc_export.networks.encodings import word2vec_table
 from mus4mc_export.networks.folding import array, bilstm_layers, dense, single_bases
 
 UNITS = 6

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import WINDOW, Codes
-from mus4mc.stages import Stages, View
-from mus4mc_export.encodings import eiip_table, kmer_tokens, word2vec_table
+from mus4mc.model.stages import Stages, View
+from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
+from mus4mc_export.networks.encodings import eiip_table, kmer_tokens, word2vec_table
 from mus4mc_export.networks.folding import bilstm_layers, dense, probe, single_bases
 
 UNITS = 12

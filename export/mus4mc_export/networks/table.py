@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import WINDOW, Codes
-from mus4mc.stages import Dense, KmerTable, Stages, View, fixed_point
-from mus4mc_export.encodings import eiip_table, kmer_tokens, word2vec_table
+from mus4mc.model.stages import Dense, KmerTable, Stages, View, fixed_point
+from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
+from mus4mc_export.networks.encodings import eiip_table, kmer_tokens, word2vec_table
 from mus4mc_export.networks.folding import array, dense
 
 K, STRIDE, HIDDEN = 5, 3, 32

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mus4mc.bases import FLANK, Positions
-from mus4mc.digits import SLACK, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.engines.base import Engine
-from mus4mc.jit import inlined, kernel, signed
-from mus4mc.sites import Filters, find_sites
+from mus4mc.io.digits import SLACK, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
+from mus4mc.runtime.jit import inlined, kernel, signed
+from mus4mc.sequence.bases import FLANK, Positions
+from mus4mc.sequence.sites import Filters, find_sites
 
 REACH = 2 * FLANK  # the windows of the sites within 20 bases go this far
 FIELDS = ("site_position", "inserted", "strand", "ref_score", "alt_score", "difference", "effect")

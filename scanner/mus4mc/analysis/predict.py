@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import AMBIGUOUS, FLANK, WINDOW, Positions, encode
-from mus4mc.card import SCALE, Thousandths
-from mus4mc.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, TextOutput, check_outputs, check_table_name, spreadsheet_text
 from mus4mc.inputs.window_lists import read_sequences
-from mus4mc.jit import kernel
-from mus4mc.model import Model, load_model
-from mus4mc.model_files import DEFAULT_MODEL
-from mus4mc.resources import worker_count
-from mus4mc.sites import Filters, find_sites
-from mus4mc.threads import batches_of, map_in_order
+from mus4mc.io.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
+from mus4mc.io.paths import PathLike
+from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
+from mus4mc.io.writing import check_outputs
+from mus4mc.model.card import SCALE, Thousandths
+from mus4mc.model.catalog import DEFAULT_MODEL
+from mus4mc.model.loading import Model, load_model
+from mus4mc.runtime.jit import kernel
+from mus4mc.runtime.resources import worker_count
+from mus4mc.runtime.threads import batches_of, map_in_order
+from mus4mc.sequence.bases import FLANK, WINDOW, Positions, why_no_site
+from mus4mc.sequence.sites import Filters, find_sites
 
 _HEADER = b"name\tposition\tstrand\tprobability\tcall\tnote\n"
 _ROWS_AT_ONCE = 100_000
@@ -101,16 +103,6 @@ def _write_rows(
             at = put_byte(out, put_byte(out, at, TAB), ord("."))
         at = put_byte(out, at, NEWLINE)
     return out[:at]
-
-
-def why_no_site(text: str) -> str:
-    if len(text) < WINDOW:
-        return f"it has {len(text)} bases, and a window needs {WINDOW}"
-    if (ambiguous := np.flatnonzero(encode(text) >= AMBIGUOUS)).size:
-        return f"base {ambiguous[0] + 1} is {text[ambiguous[0]]!a}, not A, C, G, T or U"
-    if len(text) == WINDOW:
-        return f"the middle base is {text[FLANK].upper()}, not C"
-    return f"no C has {FLANK} bases on both sides"
 
 
 def _score(texts: list[str], engine: Engine, filters: Filters, workers: int) -> tuple[NDArray[Any], ...]:

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mus4mc.errors import UsageError
-from mus4mc.files import PathLike, write_whole
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import write_whole
 
 _BINS = 80
 

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.pipeline.chunks import Stretches, cut_at_multiples
-from mus4mc.threads import batches_of, map_in_order
+from mus4mc.runtime.threads import batches_of, map_in_order
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples
 from mus4mc.tracks.reader import TrackReader
 
 SITES, SUM, CALLS, MOST = range(4)

@@ -10,21 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.analysis.region_totals import region_totals
-from mus4mc.card import SCALE, least_thousandths
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra, some
-from mus4mc.files import (
-    STANDARD_STREAM,
-    PathLike,
-    TextOutput,
-    check_outputs,
-    check_table_name,
-    spreadsheet_text,
-    to_bytes,
-)
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.intervals import Interval, read_intervals
-from mus4mc.pipeline.chunks import Stretches
-from mus4mc.resources import worker_count
+from mus4mc.io.paths import STANDARD_STREAM, PathLike
+from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
+from mus4mc.io.writing import check_outputs, to_bytes
+from mus4mc.model.card import SCALE, least_thousandths
+from mus4mc.runtime.resources import worker_count
+from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks.reader import LAST_POSITION, TrackReader, open_track
 
 log = logging.getLogger(__name__)
@@ -80,7 +74,7 @@ def _threshold(
         return None
     if not (model := model or scan.model):
         raise UsageError(f"found no scan summary beside {track}, so --fpr needs --model")
-    from mus4mc.model import load_model
+    from mus4mc.model.loading import load_model
 
     return load_model(model).card.threshold(fpr, min_prob)
 

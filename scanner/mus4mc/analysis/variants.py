@@ -13,23 +13,17 @@ from mus4mc.analysis.allele_effects import FIELDS, REACH, Alleles, describe_effe
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import (
-    STANDARD_STREAM,
-    PathLike,
-    TextOutput,
-    check_outputs,
-    check_table_name,
-    spreadsheet_text,
-    to_bytes,
-)
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.vcf import ALT, CHROM, ID, INFO, POS, REF, VcfLines, read_vcf
-from mus4mc.model import Model, load_model
-from mus4mc.model_files import DEFAULT_MODEL
-from mus4mc.resources import worker_count
-from mus4mc.sites import Filters
-from mus4mc.threads import map_in_order
+from mus4mc.io.paths import STANDARD_STREAM, PathLike
+from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
+from mus4mc.io.writing import check_outputs, to_bytes
+from mus4mc.model.catalog import DEFAULT_MODEL
+from mus4mc.model.loading import Model, load_model
+from mus4mc.runtime.resources import worker_count
+from mus4mc.runtime.threads import map_in_order
+from mus4mc.sequence.sites import Filters
 
 log = logging.getLogger(__name__)
 

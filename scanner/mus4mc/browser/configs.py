@@ -12,7 +12,8 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 from mus4mc.browser.shown import Shown, Track, gather
-from mus4mc.files import PathLike, check_outputs, write_whole
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import check_outputs, write_whole
 
 log = logging.getLogger(__name__)
 

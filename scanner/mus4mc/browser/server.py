@@ -18,7 +18,7 @@ from werkzeug.wrappers import Request, Response
 
 from mus4mc.browser.shown import WIDEST_TEXT_VIEW, Shown, Track, gather
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike
+from mus4mc.io.paths import PathLike
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_TYPES = {"": "text/html", "view.js": "text/javascript", "igv.min.js": "text/javascript"}

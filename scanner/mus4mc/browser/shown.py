@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.files import PathLike, reading, to_bytes
 from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.intervals import parse_region
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import reading
+from mus4mc.io.writing import to_bytes
 from mus4mc.tracks import Output
 from mus4mc.tracks.reader import LARGE_TEXT, index_of, open_track
 

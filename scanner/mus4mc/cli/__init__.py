@@ -11,11 +11,13 @@ from types import FrameType
 import click
 
 from mus4mc import __version__
-from mus4mc.cli import analysis, scanning, training
+from mus4mc.cli import doctor, models, predict, regions, scanning, training, variants, view
 from mus4mc.errors import Mus4mcError, UsageError
 
+_MODULES = (scanning, predict, variants, regions, view, training, models, doctor)
 
-@click.group(commands=[*scanning.COMMANDS, *analysis.COMMANDS, *training.COMMANDS])
+
+@click.group(commands=[command for module in _MODULES for command in module.COMMANDS])
 @click.version_option(__version__, prog_name="mus4mc", message="%(prog)s %(version)s")
 def mus4mc() -> None:
     """Score every cytosine of a genome for N4-methylcytosine (4mC)."""

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mus4mc.bases import random_windows
-from mus4mc.cache import kernel_directory
 from mus4mc.engines import cuda
 from mus4mc.engines.base import Engine
 from mus4mc.engines.gpu_layout import fits_gpu_kernels
 from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.model import Model
-from mus4mc.stages import Stages
+from mus4mc.model.loading import Model
+from mus4mc.model.stages import Stages
+from mus4mc.runtime.cache import kernel_directory
+from mus4mc.sequence.bases import random_windows
 
 log = logging.getLogger(__name__)
 

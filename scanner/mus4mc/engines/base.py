@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from mus4mc.bases import Codes, Positions, lay_end_to_end
-from mus4mc.card import Thousandths, to_thousandths
-from mus4mc.stages import Floats
+from mus4mc.model.card import Thousandths, to_thousandths
+from mus4mc.model.stages import Floats
+from mus4mc.sequence.bases import Codes, Positions, lay_end_to_end
 
 Item = TypeVar("Item")
 WHOLE_CHUNK = 1 << 30

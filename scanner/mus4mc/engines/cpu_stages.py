@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import Codes, Positions
 from mus4mc.engines.base import Engine, sigmoid
 from mus4mc.engines.simd import aligned, aligned_copy, at_least, at_most, load, splat, store
-from mus4mc.jit import CPU_FEATURES, inlined, kernel, unsigned
-from mus4mc.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, halve_sigmoid_gates, pad_to
+from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, halve_sigmoid_gates, pad_to
+from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
+from mus4mc.sequence.bases import Codes, Positions
 
 LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of the registers
 STRIP = 96  # rows of a long product that stay in the first-level cache together

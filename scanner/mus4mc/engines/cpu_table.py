@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import Codes, Positions
 from mus4mc.engines.base import Engine, sigmoid
 from mus4mc.engines.simd import aligned_copy, at_least, load, to_floats, total
-from mus4mc.jit import kernel, unsigned
-from mus4mc.stages import Floats, Stages, fixed_point
+from mus4mc.model.stages import Floats, Stages, fixed_point
+from mus4mc.runtime.jit import kernel, unsigned
+from mus4mc.sequence.bases import Codes, Positions
 
 # The table network's shape. As constants they let the sum unroll.
 K, STRIDE, STEPS = 5, 3, 13

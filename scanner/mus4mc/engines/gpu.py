@@ -13,12 +13,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mus4mc.bases import Codes, Positions
 from mus4mc.engines import gpu_kernels as kernels
 from mus4mc.engines.base import Engine, Pool
 from mus4mc.engines.gpu_layout import PLANE, head_weights, joined_tables, layer_weights, power_of_two
 from mus4mc.errors import Mus4mcError
-from mus4mc.stages import BiLSTM, Floats, KmerTable, Stages, View, fixed_point, pad_to
+from mus4mc.model.stages import BiLSTM, Floats, KmerTable, Stages, View, fixed_point, pad_to
+from mus4mc.sequence.bases import Codes, Positions
 
 LANES_A_CARD = 2
 GRANULE = 256  # every kernel's block divides this

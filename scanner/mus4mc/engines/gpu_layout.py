@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, View, halve_sigmoid_gates, pad_to
+from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, View, halve_sigmoid_gates, pad_to
 
 PLANE = 16
 CHANNELS = 2 * PLANE

@@ -6,11 +6,11 @@ import io
 import numpy as np
 import onnxruntime
 
-from mus4mc.bases import WINDOW, Codes, Positions, cut_windows
 from mus4mc.engines.base import Engine, Pool
 from mus4mc.errors import Mus4mcError
-from mus4mc.model import Model, open_session
-from mus4mc.stages import Floats
+from mus4mc.model.loading import Model, open_session
+from mus4mc.model.stages import Floats
+from mus4mc.sequence.bases import WINDOW, Codes, Positions, cut_windows
 
 _CUDA = "CUDAExecutionProvider"
 

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
-from mus4mc.jit import intrinsic
+from mus4mc.runtime.jit import intrinsic
 
 _CACHE_LINE = 64
 

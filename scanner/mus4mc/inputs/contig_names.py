@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from mus4mc.errors import Mus4mcError, UsageError, some
-from mus4mc.files import PathLike, read_text
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import read_text
 
 log = logging.getLogger(__name__)
 

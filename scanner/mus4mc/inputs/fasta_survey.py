@@ -14,10 +14,11 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from mus4mc.bases import AMBIGUOUS_LETTERS, LETTERS
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PendingFile, reading
-from mus4mc.jit import kernel, unsigned
+from mus4mc.io.reading import reading
+from mus4mc.io.writing import PendingFile
+from mus4mc.runtime.jit import kernel, unsigned
+from mus4mc.sequence.bases import AMBIGUOUS_LETTERS, LETTERS
 
 MOST_CONTIGS = 2_000_000
 LONGEST_CONTIG = 2**31 - 1  # pysam's coordinates are C ints

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mus4mc import bgzf
-from mus4mc.bases import PADDING, Positions
-from mus4mc.cache import cache_directory
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, PendingFile, reading, write_whole
+from mus4mc.io import bgzf
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import reading
+from mus4mc.io.writing import PendingFile, write_whole
+from mus4mc.runtime.cache import cache_directory
+from mus4mc.sequence.bases import PADDING, Positions
 
 if TYPE_CHECKING:
     from pysam import FastaFile

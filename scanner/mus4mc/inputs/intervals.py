@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mus4mc.errors import Mus4mcError, UsageError, some
-from mus4mc.files import PathLike, extension, read_text
 from mus4mc.inputs.contig_names import ContigMatcher
+from mus4mc.io.paths import PathLike, extension
+from mus4mc.io.reading import read_text
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,4}")
 _NUMBER_LIKE = re.compile(r"[-+.]?[0-9]|#|(na|n/a|nan|null)$", re.I)

@@ -5,7 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, reading
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import reading
 
 CHROM, POS, ID, REF, ALT, INFO = 0, 1, 2, 3, 4, 7
 

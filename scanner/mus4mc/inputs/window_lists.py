@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, read_text
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import read_text
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra
-from mus4mc.files import PathLike, write_whole
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import write_whole
 from mus4mc.pipeline.chunks import balance
 from mus4mc.pipeline.merging import Merger, as_ranges, find_bad_pieces, merge_pieces
 from mus4mc.pipeline.pieces import Piece, Tally
@@ -20,8 +21,8 @@ from mus4mc.pipeline.plan import KERNELS, MERGED_FILE, Plan
 from mus4mc.pipeline.running import open_scorer, run_on_cluster, run_on_threads
 from mus4mc.pipeline.schedulers import SCHEDULERS, submit_script, task_from_environment
 from mus4mc.pipeline.summary import Summary, summary_path
-from mus4mc.progress import short_time
-from mus4mc.resources import worker_count
+from mus4mc.runtime.progress import short_time
+from mus4mc.runtime.resources import worker_count
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -143,9 +144,9 @@ def plan(
 
     The `workers` option is the CPUs that `script` requests for each task.
     """
-    from mus4mc.jit import compiled_kernels
     from mus4mc.pipeline.options import ScanOptions
     from mus4mc.pipeline.planning import check_disk, count_sites, make_plan, run_trial, scorer_on_cpu
+    from mus4mc.runtime.jit import compiled_kernels
 
     if tasks < 1:
         raise UsageError(f"--tasks must be at least 1, not {tasks}")

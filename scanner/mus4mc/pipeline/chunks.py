@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import Positions
 from mus4mc.errors import Mus4mcError, some
-from mus4mc.files import PathLike
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.intervals import parse_region, read_intervals
+from mus4mc.io.paths import PathLike
+from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, difference, whole_contigs
 from mus4mc.tracks.bigwig_zoom import HANDED_ON
 
 log = logging.getLogger(__name__)
 
-Stretches = NDArray[np.int64]  # rows of contig, start, end: in order and apart
 
 # Chunks end on multiples of these sizes, so no density bin or fine zoom bin is split.
 _SIZES = [HANDED_ON << power for power in range(7)]
@@ -57,25 +57,6 @@ def _read_stretches(path: PathLike, contigs: ContigMatcher, all_must_match: bool
     return rows
 
 
-def whole_contigs(lengths: Positions) -> Stretches:
-    return np.column_stack([np.arange(len(lengths)), np.zeros_like(lengths), lengths])[lengths > 0]
-
-
-def difference(wanted: Stretches, unwanted: Stretches, lengths: Positions) -> Stretches:
-    """Return what `wanted` covers and `unwanted` does not. Rows may overlap, in any order."""
-
-    def ends_of(rows: Stretches) -> NDArray[np.int64]:  # on one line, with a gap between contigs
-        return np.sort(rows[:, :1] << 32 | np.minimum(rows[:, 1:], lengths[rows[:, :1]]), axis=0).T
-
-    def covers(ends: NDArray[np.int64]) -> NDArray[np.bool_]:
-        return np.searchsorted(ends[0], points, "right") > np.searchsorted(ends[1], points, "right")
-
-    inside, outside = ends_of(wanted), ends_of(unwanted)
-    points = np.sort(np.append(inside, outside))
-    edges = points[np.diff(covers(inside) & ~covers(outside), prepend=False)].reshape(-1, 2)
-    return np.column_stack([edges[:, 0] >> 32, edges & 0xFFFFFFFF])
-
-
 def select(
     genome: Genome, contigs: ContigMatcher, typed: Sequence[str], regions: PathLike | None, exclude: PathLike | None
 ) -> Stretches:
@@ -90,14 +71,6 @@ def select(
     excluded = _read_stretches(exclude, contigs, False) if exclude is not None else []
     unwanted = np.array(excluded, np.int64).reshape(-1, 3)
     return difference(np.array(rows) if rows else whole_contigs(lengths), unwanted, lengths)
-
-
-def cut_at_multiples(stretches: Stretches, size: int) -> Stretches:
-    first_cells = stretches[:, 1] // size
-    counts = (stretches[:, 2] - 1) // size - first_cells + 1
-    cells = np.repeat(first_cells - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-    contigs, starts, ends = np.repeat(stretches, counts, axis=0).T
-    return np.column_stack([contigs, np.maximum(starts, cells * size), np.minimum(ends, (cells + 1) * size)])
 
 
 def make_chunks(stretches: Stretches) -> Chunks:

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from itertools import groupby
 
 from mus4mc.errors import Mus4mcError, some
-from mus4mc.files import STANDARD_STREAM
+from mus4mc.io.paths import STANDARD_STREAM
 from mus4mc.pipeline.pieces import BadPiece, Piece, Tally
 from mus4mc.pipeline.plan import Plan
-from mus4mc.threads import map_in_order
+from mus4mc.runtime.threads import map_in_order
 
 
 class Merger(ExitStack):

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mus4mc.card import Card
 from mus4mc.errors import UsageError
-from mus4mc.files import PathLike
-from mus4mc.model import Model
-from mus4mc.model_files import DEFAULT_MODEL
-from mus4mc.sites import CONTEXTS, Filters
+from mus4mc.io.paths import PathLike
+from mus4mc.model.card import Card
+from mus4mc.model.catalog import DEFAULT_MODEL
+from mus4mc.model.loading import Model
+from mus4mc.sequence.sites import CONTEXTS, Filters
 from mus4mc.tracks import Output
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PendingFile
+from mus4mc.io.writing import PendingFile
 from mus4mc.tracks.records import Encoded
 
 

@@ -11,16 +11,17 @@ import numpy as np
 
 from mus4mc import __version__
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import STANDARD_STREAM, UNFINISHED, write_whole
 from mus4mc.inputs.genome import INDEX_FILES, Genome, open_genome
-from mus4mc.model_files import BUNDLED, find_model
+from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.io.writing import UNFINISHED, write_whole
+from mus4mc.model.catalog import BUNDLED, find_model
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.pieces import Piece, read_piece
 from mus4mc.tracks import Output
 from mus4mc.tracks.records import Contigs
 
 if TYPE_CHECKING:
-    from mus4mc.model import Model
+    from mus4mc.model.loading import Model
 
 WORK_FORMAT = 1
 PLAN_FILE, LAYOUT_FILE, MERGED_FILE = "plan.json", "layout.json", "merged.json"
@@ -151,7 +152,7 @@ class Plan:
         return path
 
     def open_model(self) -> "Model":
-        from mus4mc.model import load_model
+        from mus4mc.model.loading import load_model
 
         return load_model(self.check_model())
 

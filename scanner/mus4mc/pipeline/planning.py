@@ -8,20 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from mus4mc.bases import Positions
 from mus4mc.engines import Choice, choose_engine, open_engine
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import STANDARD_STREAM, check_outputs
 from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.genome import open_genome
-from mus4mc.model import Model, load_model
+from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.io.writing import check_outputs
+from mus4mc.model.loading import Model, load_model
 from mus4mc.pipeline.chunks import make_chunks, select
 from mus4mc.pipeline.options import ScanOptions
 from mus4mc.pipeline.plan import Plan, Settings
 from mus4mc.pipeline.scoring import ChunkScorer
 from mus4mc.pipeline.summary import summary_path
-from mus4mc.sites import Filters, read_sites
-from mus4mc.threads import map_in_order
+from mus4mc.runtime.threads import map_in_order
+from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.sites import Filters, read_sites
 from mus4mc.tracks.tabix import INDEX_SUFFIXES
 
 SITES_A_BASE = 0.42

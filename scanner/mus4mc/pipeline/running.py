@@ -7,12 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mus4mc.cache import use_kernels_in
 from mus4mc.errors import Mus4mcError
 from mus4mc.pipeline.pieces import BadPiece, Piece
 from mus4mc.pipeline.plan import KERNELS, Plan
-from mus4mc.progress import Progress
-from mus4mc.threads import map_in_order
+from mus4mc.runtime.cache import use_kernels_in
+from mus4mc.runtime.progress import Progress
+from mus4mc.runtime.threads import map_in_order
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from mus4mc.engines import Choice, open_engine
-from mus4mc.model import Model
-from mus4mc.pipeline.chunks import Stretches
+from mus4mc.model.loading import Model
 from mus4mc.pipeline.pieces import Piece, Tally, write_piece
 from mus4mc.pipeline.plan import Plan
-from mus4mc.resources import peak_memory
-from mus4mc.sites import Filters, read_sites
+from mus4mc.runtime.resources import peak_memory
+from mus4mc.sequence.sites import Filters, read_sites
+from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks.records import Records
 
 # Told, after each batch, the share of the chunk that it was and its sites. It may raise to stop the work.

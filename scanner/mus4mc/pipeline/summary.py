@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mus4mc import __version__
-from mus4mc.card import SCALE
-from mus4mc.files import STANDARD_STREAM
+from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.model.card import SCALE
 from mus4mc.pipeline.pieces import Tally
 from mus4mc.pipeline.plan import Plan
-from mus4mc.progress import short_count, short_time
-from mus4mc.resources import peak_memory
+from mus4mc.runtime.progress import short_count, short_time
+from mus4mc.runtime.resources import peak_memory
 from mus4mc.tracks import Output
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mus4mc.errors import UsageError
-from mus4mc.files import STANDARD_STREAM, PathLike
+from mus4mc.io.paths import STANDARD_STREAM, PathLike
 from mus4mc.tracks.bigwig_file import BigWigJoiner
 from mus4mc.tracks.joiner import Joiner
 from mus4mc.tracks.records import Contigs, Encoded, Records

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mus4mc.card import SCALE
-from mus4mc.jit import kernel, signed, unsigned
+from mus4mc.model.card import SCALE
+from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.tracks.bigwig_file import BEDGRAPH, SECTION_HEADER_WORDS, SECTION_ITEMS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_zoom import HANDED_ON, coarsen, compress, encode_level, fine_levels
 from mus4mc.tracks.records import Encoded, Records

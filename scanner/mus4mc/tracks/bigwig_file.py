@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.card import SCALE
+from mus4mc.model.card import SCALE
 from mus4mc.tracks import bigwig_zoom as zoom
 from mus4mc.tracks.bigwig_trees import block_tree, name_tree
 from mus4mc.tracks.joiner import Joiner

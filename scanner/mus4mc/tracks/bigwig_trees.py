@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.files import to_bytes
+from mus4mc.io.writing import to_bytes
 from mus4mc.tracks.records import Contigs
 
 _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x78CA8C91, 0x2468ACE0

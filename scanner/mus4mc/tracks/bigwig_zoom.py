@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.card import SCALE
-from mus4mc.compression import deflate
+from mus4mc.io.compression import deflate
+from mus4mc.model.card import SCALE
 from mus4mc.tracks.records import DENSITY_BIN, Encoded
 
 # A row of a summary. Values are in thousandths.

@@ -3,7 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from mus4mc.files import STANDARD_STREAM, PendingFile, open_output, remove_unfinished
+from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.io.writing import PendingFile, open_output, remove_unfinished
 from mus4mc.tracks.records import Encoded
 
 _SAVE_EVERY = 64 << 20

@@ -14,11 +14,13 @@ import numpy as np
 import pysam
 from numpy.typing import NDArray
 
-from mus4mc import bgzf
-from mus4mc.bases import Positions
-from mus4mc.card import SCALE
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike, TextOutput, reading
+from mus4mc.io import bgzf
+from mus4mc.io.paths import PathLike
+from mus4mc.io.reading import reading
+from mus4mc.io.tables import TextOutput
+from mus4mc.model.card import SCALE
+from mus4mc.sequence.bases import Positions
 from mus4mc.tracks import Output
 from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.bigwig_sections import BigWigSections

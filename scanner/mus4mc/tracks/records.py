@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import Positions
-from mus4mc.card import SCALE, Thousandths
+from mus4mc.model.card import SCALE, Thousandths
+from mus4mc.sequence.bases import Positions
 
 DENSITY_BIN = 1000
 Encoded = dict[str, bytes | memoryview]  # a chunk in one format: named streams of bytes

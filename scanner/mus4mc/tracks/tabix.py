@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mus4mc import bgzf
-from mus4mc.files import to_bytes
+from mus4mc.io import bgzf
+from mus4mc.io.writing import to_bytes
 from mus4mc.tracks.joiner import Joiner
 from mus4mc.tracks.records import Contigs, Encoded
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mus4mc import bgzf
-from mus4mc.bases import Positions
-from mus4mc.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
-from mus4mc.jit import kernel, signed, unsigned
+from mus4mc.io import bgzf
+from mus4mc.io.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
+from mus4mc.runtime.jit import kernel, signed, unsigned
+from mus4mc.sequence.bases import Positions
 from mus4mc.tracks.records import Encoded, Records
 from mus4mc.tracks.tabix import RUN_FIELDS, WINDOW_BITS
 

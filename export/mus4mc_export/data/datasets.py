@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.analysis.predict import why_no_site
-from mus4mc.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, Positions, encode_windows
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.files import PathLike
+from mus4mc.inputs.calls import MODIFIED, UNMODIFIED, CallFilters, Calls, read_calls
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.window_lists import Sequences, read_sequences
-from mus4mc.pipeline.chunks import Stretches, cut_at_multiples, whole_contigs
-from mus4mc.sites import MINUS, Filters, read_sites
-from mus4mc_export.folds import Groups, groups_sharing_a_16mer
-from mus4mc_export.site_calls import MODIFIED, UNMODIFIED, CallFilters, Calls, read_calls
+from mus4mc.io.paths import PathLike
+from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, Positions, encode_windows, why_no_site
+from mus4mc.sequence.sites import MINUS, Filters, read_sites
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, whole_contigs
+from mus4mc_export.data.folds import Groups, groups_sharing_a_16mer
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """BGZF: gzip in blocks that can be found and read alone (SAM specification, section 4.1)."""
 
-from mus4mc.compression import deflate
+from mus4mc.io.compression import deflate
 
 BLOCK_TEXT = 0xFF00
 _HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")

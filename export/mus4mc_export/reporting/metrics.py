@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from mus4mc.card import SCALE
-from mus4mc_export.datasets import Examples, Labels
+from mus4mc.model.card import SCALE
+from mus4mc_export.data.datasets import Examples, Labels
 
 NAMES = {
     "sensitivity": "Sn",

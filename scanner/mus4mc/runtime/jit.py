@@ -10,7 +10,7 @@ import numba
 from llvmlite import binding
 from numba import extending
 
-from mus4mc.cache import kernel_directory
+from mus4mc.runtime.cache import kernel_directory
 
 _config: Any = numba.config
 CPU_FEATURES: str = _config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
@@ -22,8 +22,8 @@ def compiled_kernels() -> Path:
 
     Numba does not notice changes in what a kernel imports, and its cache races when unlike nodes share it.
     """
-    package = Path(__file__).parent
-    sources = "".join((package / name).read_text() for name in ("bases.py", "digits.py", "engines/simd.py"))
+    package = Path(__file__).parents[1]
+    sources = "".join((package / name).read_text() for name in ("sequence/bases.py", "io/digits.py", "engines/simd.py"))
     identity = f"{numba.__version__} {binding.get_host_cpu_name()} {CPU_FEATURES} {sources}"
     return kernel_directory() / hashlib.sha256(identity.encode()).hexdigest()[:16]
 

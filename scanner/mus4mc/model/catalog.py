@@ -1,13 +1,13 @@
-"""Where a model's file is. Kept apart from `model`, since a merge has no use for ONNX Runtime."""
+"""Where a model's file is. Kept apart from `loading`, since a merge has no use for ONNX Runtime."""
 
 from pathlib import Path
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike
+from mus4mc.io.paths import PathLike
 
 BUNDLED = ("mouse", "mus4mcpred", "multiscale", "deep5hmc")
 DEFAULT_MODEL = BUNDLED[0]
-BUNDLED_FOLDER = Path(__file__).parent / "models"
+BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 
 
 def find_model(model: PathLike) -> tuple[str, Path]:

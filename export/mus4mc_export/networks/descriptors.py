@@ -6,8 +6,8 @@ from itertools import permutations
 import torch
 from torch import Tensor, nn
 
-from mus4mc.bases import LETTERS
-from mus4mc_export.encodings import kmer_tokens, standardise
+from mus4mc.sequence.bases import LETTERS
+from mus4mc_export.networks.encodings import kmer_tokens, standardise
 
 DESCRIPTORS = ("kmer", "rc-kmer", "psednc", "psetnc", "tac", "tcc", "dcc")
 LAGS = (1, 2)

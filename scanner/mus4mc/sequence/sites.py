@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
 from mus4mc.inputs.genome import Genome
-from mus4mc.jit import kernel, signed, unsigned
+from mus4mc.runtime.jit import kernel, signed, unsigned
+from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
 
 PLUS, MINUS = b"+-"
 CONTEXTS = ("CG", "CHG", "CHH")

@@ -8,9 +8,9 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
-from mus4mc.bases import FLANK, LETTERS, WINDOW, C
-from mus4mc_export.datasets import Labels
-from mus4mc_export.metrics import Numbers, class_weights
+from mus4mc.sequence.bases import FLANK, LETTERS, WINDOW, C
+from mus4mc_export.data.datasets import Labels
+from mus4mc_export.reporting.metrics import Numbers, class_weights
 
 _COLOURS = {"A": "#1b9e3e", "G": "#e69500", "C": "#2166ac", "T": "#cb181d"}
 _CALIBRATION_BINS = 10

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from mus4mc.bases import Codes
-from mus4mc.progress import Progress
-from mus4mc.stages import Floats
-from mus4mc_export.datasets import Examples, Labels
-from mus4mc_export.fitting import fit, logits
-from mus4mc_export.folds import assign_folds
+from mus4mc.model.stages import Floats
+from mus4mc.runtime.progress import Progress
+from mus4mc.sequence.bases import Codes
+from mus4mc_export.data.datasets import Examples, Labels
+from mus4mc_export.data.folds import assign_folds
 from mus4mc_export.networks import ARCHITECTURES, Network
+from mus4mc_export.training.fitting import fit, logits
 
 SCORED_BACKGROUND = 100_000
 _LEAST_SLOPE = 0.01

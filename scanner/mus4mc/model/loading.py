@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from mus4mc.bases import WINDOW, Codes, random_windows
-from mus4mc.card import CARD_KEY, MODEL_FORMAT, STAGES_KEY, Card
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike
-from mus4mc.model_files import BUNDLED, DEFAULT_MODEL, find_model
-from mus4mc.stages import Floats, Stages
+from mus4mc.io.paths import PathLike
+from mus4mc.model.card import CARD_KEY, MODEL_FORMAT, STAGES_KEY, Card
+from mus4mc.model.catalog import BUNDLED, DEFAULT_MODEL, find_model
+from mus4mc.model.stages import Floats, Stages
+from mus4mc.sequence.bases import WINDOW, Codes, random_windows
 
 
 def open_session(content: bytes, providers: list[Any]) -> onnxruntime.InferenceSession:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from mus4mc.bases import FLANK, WINDOW, Codes
+from mus4mc.sequence.bases import FLANK, WINDOW, Codes
 from mus4mc_export.networks.base import Network, Recipe
 
 _CENTRE = FLANK + 0.5

@@ -55,3 +55,14 @@ def random_windows(count: int, seed: int = 0) -> Codes:
     windows = np.random.default_rng(seed).integers(0, 4, (count, WINDOW), np.uint8)
     windows[:, FLANK] = C
     return windows
+
+
+def why_no_site(text: str) -> str:
+    """Say why a sequence has no C that can be scored."""
+    if len(text) < WINDOW:
+        return f"it has {len(text)} bases, and a window needs {WINDOW}"
+    if (ambiguous := np.flatnonzero(encode(text) >= AMBIGUOUS)).size:
+        return f"base {ambiguous[0] + 1} is {text[ambiguous[0]]!a}, not A, C, G, T or U"
+    if len(text) == WINDOW:
+        return f"the middle base is {text[FLANK].upper()}, not C"
+    return f"no C has {FLANK} bases on both sides"

@@ -1,52 +1,18 @@
-"""Read users' text, and write files that appear under their names only when whole."""
+"""Write files that appear under their names only when whole."""
 
 import glob
 import os
-import re
 import secrets
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Self
 
-from isal import igzip_lib
-from xopen import xopen
-
-from mus4mc import bgzf
 from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.io.paths import STANDARD_STREAM, PathLike
 
-PathLike = str | os.PathLike[str]
-STANDARD_STREAM = "-"
 UNFINISHED = ".part"
-_FORMULA_START = re.compile(r'\n(?=[-=+@"].)')
-_DAMAGED: tuple[Any, ...] = (EOFError, zlib.error, igzip_lib.IsalError)
-
-
-@contextmanager
-def reading(path: PathLike, mode: str = "rt") -> Iterator[IO[Any]]:
-    """Open a plain or compressed input. Bytes that are not UTF-8 pass through unchanged."""
-    if path == "":
-        raise UsageError("an input's name is empty; is a shell variable unset?")
-    text: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape"} if mode == "rt" else {}
-    try:
-        with xopen(path, mode, threads=0, **text) as file:  # type: ignore[call-overload]
-            yield file
-    except _DAMAGED as error:
-        raise Mus4mcError(f"{path} is truncated or damaged: {error}") from error
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise Mus4mcError(f"cannot read {path}: {error.strerror or error}") from error
-
-
-def read_text(path: PathLike) -> str:
-    with reading(path) as file:
-        text: str = file.read()
-    if "\0" in text:
-        raise Mus4mcError(f"{path} is not UTF-8 text; if it is UTF-16 or a workbook, save it as plain text")
-    return text
 
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
@@ -68,19 +34,6 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
             if not path.is_file() or not os.access(path, os.W_OK):
                 raise Mus4mcError(f"cannot write {output}: it is there, and is not a writable file")
         PendingFile(path).discard()
-
-
-def extension(path: PathLike) -> str:
-    """Return the extension in lower case, looking past a .gz."""
-    return Path(str(path).lower().removesuffix(".gz")).suffix
-
-
-def check_table_name(path: PathLike, also: tuple[str, ...] = ()) -> str:
-    """Refuse a name that promises another format than tab-separated text. Return its extension."""
-    known, suffix = (*also, ".tsv", ".txt"), extension(path)
-    if suffix not in ("", ".tab", ".out", *known):
-        raise UsageError(f"{path}: unknown extension; use {' or '.join(known)}, each also .gz")
-    return suffix
 
 
 class PendingFile:
@@ -166,27 +119,6 @@ def open_output(path: PathLike) -> PendingFile:
     return StandardOutput() if path == STANDARD_STREAM else PendingFile(path)
 
 
-class TextOutput:
-    """A table or VCF: bgzipped if its name ends in .gz, and under that name only once published."""
-
-    def __init__(self, path: PathLike) -> None:
-        self._file, self._bgzipped = open_output(path), str(path).lower().endswith(".gz")
-
-    def write(self, data: bytes | memoryview) -> None:
-        self._file.write(b"".join(bgzf.compress_blocks(memoryview(data))) if self._bgzipped else data)
-
-    def publish(self) -> None:
-        if self._bgzipped:
-            self._file.write(bgzf.END_OF_FILE)
-        self._file.publish()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.discard()
-
-
 def to_bytes(text: str) -> bytes:
     """The inverse of how `reading` decodes, so that users' names come out as they came in."""
     return text.encode(errors="surrogateescape")
@@ -202,8 +134,3 @@ def remove_unfinished(path: Path) -> None:
     """Remove what killed runs left on their way to `path`."""
     for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}{UNFINISHED}"):
         leftover.unlink(missing_ok=True)
-
-
-def spreadsheet_text(text: str) -> str:
-    """Make each line safe as a table cell: no tabs, and never a formula or an open quote."""
-    return _FORMULA_START.sub("\n'", "\n" + text.replace("\t", " "))[1:]

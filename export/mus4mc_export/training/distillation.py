@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
-from mus4mc.bases import Codes
 from mus4mc.engines import fused_cpu_engine
-from mus4mc.stages import Floats
-from mus4mc_export.fitting import optimise, shuffled_batches
+from mus4mc.model.stages import Floats
+from mus4mc.sequence.bases import Codes
 from mus4mc_export.networks import Network, Recipe
 from mus4mc_export.networks.table import TableNetwork, Tables
+from mus4mc_export.training.fitting import optimise, shuffled_batches
 
 _RECIPE = Recipe(epochs=4, batch=1024, rate=2e-3, weight_decay=0)
 

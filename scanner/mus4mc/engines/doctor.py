@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from mus4mc.engines import DEVICES, ENGINES, TOLERANCE, Choice, build_engine, largest_error, measure_rate
 from mus4mc.errors import Mus4mcError
-from mus4mc.files import PathLike
-from mus4mc.model import load_model
-from mus4mc.model_files import BUNDLED
+from mus4mc.io.paths import PathLike
+from mus4mc.model.catalog import BUNDLED
+from mus4mc.model.loading import load_model
 
 
 class EngineCheck(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mus4mc.bases import LETTERS, Codes
+from mus4mc.sequence.bases import LETTERS, Codes
 
 EIIP = (0.1260, 0.0806, 0.1340, 0.1335)  # electron-ion interaction potentials of A, G, C and T
 

@@ -9,13 +9,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import logit
 
-from mus4mc.bases import FLANK, LETTERS, WINDOW, C, Codes
 from mus4mc.engines import open_on_cpu
-from mus4mc.files import PathLike, write_whole
-from mus4mc.model import Model
-from mus4mc_export import plots
-from mus4mc_export.datasets import Examples
-from mus4mc_export.metrics import NAMES, Evaluation, Numbers
+from mus4mc.io.paths import PathLike
+from mus4mc.io.writing import write_whole
+from mus4mc.model.loading import Model
+from mus4mc.sequence.bases import FLANK, LETTERS, WINDOW, C, Codes
+from mus4mc_export.data.datasets import Examples
+from mus4mc_export.reporting import plots
+from mus4mc_export.reporting.metrics import NAMES, Evaluation, Numbers
 
 _MUTATED_WINDOWS = 500
 _MOTIF_SHARE = 0.25  # of the largest effect

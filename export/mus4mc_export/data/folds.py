@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mus4mc.bases import Codes
 from mus4mc.errors import Mus4mcError
+from mus4mc.sequence.bases import Codes
 
 SHARED_BASES = 16
 Groups = NDArray[np.int64]

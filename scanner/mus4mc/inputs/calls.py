@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.bases import C, G, Positions, encode
 from mus4mc.errors import Mus4mcError, some
-from mus4mc.files import PathLike
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.intervals import Interval, is_gff, iter_gff, read_bed
+from mus4mc.io.paths import PathLike
+from mus4mc.sequence.bases import C, G, Positions, encode
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from mus4mc.files import to_bytes
-from mus4mc.jit import inlined, intrinsic, unsigned
+from mus4mc.io.writing import to_bytes
+from mus4mc.runtime.jit import inlined, intrinsic, unsigned
 
 SLACK = 16
 TAB, NEWLINE = b"\t\n"

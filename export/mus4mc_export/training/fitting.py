@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mus4mc.bases import Codes
-from mus4mc.stages import Floats
+from mus4mc.model.stages import Floats
+from mus4mc.sequence.bases import Codes
 from mus4mc_export.networks import Network, Recipe
-from mus4mc_export.priors import mutate, tied_positions
+from mus4mc_export.training.priors import mutate, tied_positions
 
 Batches = Iterator[tuple[Codes, Floats]]
 

@@ -1,0 +1,45 @@
+"""Write tables and VCF."""
+
+import re
+from typing import Self
+
+from mus4mc.errors import UsageError
+from mus4mc.io import bgzf
+from mus4mc.io.paths import PathLike, extension
+from mus4mc.io.writing import open_output
+
+_FORMULA_START = re.compile(r'\n(?=[-=+@"].)')
+
+
+def check_table_name(path: PathLike, also: tuple[str, ...] = ()) -> str:
+    """Refuse a name that promises another format than tab-separated text. Return its extension."""
+    known, suffix = (*also, ".tsv", ".txt"), extension(path)
+    if suffix not in ("", ".tab", ".out", *known):
+        raise UsageError(f"{path}: unknown extension; use {' or '.join(known)}, each also .gz")
+    return suffix
+
+
+class TextOutput:
+    """A table or VCF: bgzipped if its name ends in .gz, and under that name only once published."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._file, self._bgzipped = open_output(path), str(path).lower().endswith(".gz")
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._file.write(b"".join(bgzf.compress_blocks(memoryview(data))) if self._bgzipped else data)
+
+    def publish(self) -> None:
+        if self._bgzipped:
+            self._file.write(bgzf.END_OF_FILE)
+        self._file.publish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.discard()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Make each line safe as a table cell: no tabs, and never a formula or an open quote."""
+    return _FORMULA_START.sub("\n'", "\n" + text.replace("\t", " "))[1:]

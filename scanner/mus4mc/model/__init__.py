@@ -1,0 +1,1 @@
+"""Model files: their cards, their stages, and the bundled ones."""

@@ -1,0 +1,1 @@
+"""What the work runs on: threads, compiled kernels, the cache and progress."""

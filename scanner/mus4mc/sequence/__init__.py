@@ -1,0 +1,1 @@
+"""Bases, windows, sites and stretches: the vocabulary that scanning and training share."""
