@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import mus4mc
 from conftest import COMMAND, shell
 from mus4mc.pipeline.chunks import balance
-from mus4mc.sequence.stretches import difference
+from mus4mc.sequence.stretches import Stretches, difference
 from reference import (
     assert_matches_reference,
     naive_sites,
@@ -94,8 +94,8 @@ def test_regions_less_exclusions(wanted, unwanted):
     def bases(rows):
         return [(c, p) for c, start, end in rows for p in range(start, min(end, lengths[c]))]
 
-    result = difference(*(np.array(rows, np.int64).reshape(-1, 3) for rows in (wanted, unwanted)), lengths)
-    assert bases(result.tolist()) == sorted(set(bases(wanted)) - set(bases(unwanted)))
+    result = difference(*(Stretches.from_rows(rows) for rows in (wanted, unwanted)), lengths)
+    assert bases(result) == sorted(set(bases(wanted)) - set(bases(unwanted)))
 
 
 @given(st.lists(st.sampled_from([0.01, 1, 2, 50]), min_size=1, max_size=40), st.integers(1, 50))

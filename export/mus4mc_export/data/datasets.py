@@ -15,7 +15,7 @@ from mus4mc.inputs.window_lists import Sequences, read_sequences
 from mus4mc.io.paths import PathLike
 from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, Positions, encode_windows, why_no_site
 from mus4mc.sequence.sites import MINUS, Filters, read_sites
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples, whole_contigs
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, whole_contigs
 from mus4mc_export.data.folds import Groups, groups_sharing_a_16mer
 
 log = logging.getLogger(__name__)
@@ -97,15 +97,15 @@ class GenomeSites(NamedTuple):
 
     @property
     def keys(self) -> Positions:
-        return self.contigs << 32 | self.positions
+        return genome_key(self.contigs, self.positions)
 
     def blocks(self, size: int) -> Groups:
-        return self.contigs << 32 | self.positions // size
+        return genome_key(self.contigs, self.positions // size)
 
 
 def sites_in(genome: Genome, stretches: Stretches, strand: str = "both") -> GenomeSites:
     sites = read_sites(genome, stretches, Filters(strand))
-    contigs = np.repeat(stretches[:, 0], np.diff(sites.borders))
+    contigs = np.repeat(stretches.contig, np.diff(sites.borders))
     return GenomeSites(
         sites.windows(), contigs, sites.positions.astype(np.int64), np.where(sites.strands == MINUS, -1, 1)
     )
@@ -113,11 +113,11 @@ def sites_in(genome: Genome, stretches: Stretches, strand: str = "both") -> Geno
 
 def _sample(stretches: Stretches, bases: int, seed: int) -> tuple[Stretches, float]:
     """Return short stretches from all over, about `bases` in all, and their share of the whole."""
-    pieces = cut_at_multiples(stretches, _SAMPLED_STRETCH)
-    order = np.random.default_rng(seed).permutation(len(pieces))
-    totals = (pieces[order, 2] - pieces[order, 1]).cumsum()
-    count = min(int(np.searchsorted(totals, bases)) + 1, len(pieces))
-    return pieces[np.sort(order[:count])], totals[count - 1] / totals[-1] if count else 1
+    cut = cut_at_multiples(stretches, _SAMPLED_STRETCH)
+    order = np.random.default_rng(seed).permutation(len(cut))
+    totals = cut.length[order].cumsum()
+    count = min(int(np.searchsorted(totals, bases)) + 1, len(cut))
+    return cut[np.sort(order[:count])], totals[count - 1] / totals[-1] if count else 1
 
 
 def _block_size(genome: Genome) -> int:
@@ -141,11 +141,11 @@ def against_background(positives: Codes, background: Codes, blocks: Groups, desc
 
 def _called_sites(genome: Genome, calls: Calls, chosen: Positions) -> GenomeSites:
     """Return the chosen calls that are a site on their strand, each once."""
-    chosen = chosen[np.unique(calls.contigs[chosen] << 32 | calls.positions[chosen], return_index=True)[1]]
-    sites = sites_in(
-        genome, np.column_stack([calls.contigs[chosen], calls.positions[chosen], calls.positions[chosen] + 1])
-    )
-    claimed = calls.signs[chosen][np.searchsorted(calls.contigs[chosen] << 32 | calls.positions[chosen], sites.keys)]
+    chosen = chosen[np.unique(genome_key(calls.contigs[chosen], calls.positions[chosen]), return_index=True)[1]]
+    sites = sites_in(genome, Stretches(calls.contigs[chosen], calls.positions[chosen], calls.positions[chosen] + 1))
+    claimed = calls.signs[chosen][
+        np.searchsorted(genome_key(calls.contigs[chosen], calls.positions[chosen]), sites.keys)
+    ]
     return sites.where(claimed * sites.signs >= 0)
 
 
@@ -164,10 +164,12 @@ def from_calls(path: PathLike, genome: Genome, filters: CallFilters, seed: int) 
     else:
         # Only blocks with a row of some kind: elsewhere the lack of a call says nothing.
         blocks = cut_at_multiples(whole_contigs(genome.lengths), size)
-        covered = np.isin(blocks[:, 0] << 32 | blocks[:, 1] // size, calls.contigs << 32 | calls.positions // size)
+        covered = np.isin(
+            genome_key(blocks.contig, blocks.start // size), genome_key(calls.contigs, calls.positions // size)
+        )
         stretches, share = _sample(blocks[covered], BACKGROUND_BASES, seed)
         negatives, source = sites_in(genome, stretches), "genomic background"
-        negatives = negatives.where(~np.isin(negatives.keys, calls.contigs << 32 | calls.positions))
+        negatives = negatives.where(~np.isin(negatives.keys, genome_key(calls.contigs, calls.positions)))
     count, others = len(positives.windows), len(negatives.windows)
     return Examples(
         np.concatenate([positives.windows, negatives.windows]),

@@ -1,12 +1,13 @@
 """Add up a track's values over many stretches, reading each part of the track once."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.runtime.threads import batches_of, map_in_order
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key
 from mus4mc.tracks.reader import TrackReader
 
 SITES, SUM, CALLS, MOST = range(4)
@@ -17,13 +18,13 @@ _NEAR = 2000  # stretches this close are quicker to read as one
 _BASES_A_JOB = 2 * _CELL
 
 
-def _totals(reader: TrackReader, threshold: int, pieces: Stretches) -> Totals:
-    """`pieces` are in order of their starts, and may overlap."""
-    contigs = pieces[:, 0] << 32
-    starts, ends = contigs + pieces[:, 1], contigs + pieces[:, 2]
+def _totals(reader: TrackReader, threshold: int, cut: Stretches) -> Totals:
+    """`cut` are in order of their starts, and may overlap."""
+    contigs = genome_key(cut.contig, 0)
+    starts, ends = contigs + cut.start, contigs + cut.end
     reached = np.maximum.accumulate(ends)
     firsts = np.flatnonzero(np.append(True, (starts[1:] > reached[:-1] + _NEAR) | (np.diff(starts // _CELL) > 0)))
-    reads = np.column_stack([pieces[firsts, :2], np.maximum.reduceat(pieces[:, 2], firsts)]).tolist()
+    reads = replace(cut[firsts], end=np.maximum.reduceat(cut.end, firsts))
     places, scores = zip(*(reader.sites(reader.names[contig], start, end) for contig, start, end in reads), strict=True)
     keys = np.concatenate(places) + np.repeat(contigs[firsts], list(map(len, places)))
     values = np.concatenate([*scores, [0]])  # a spare, since a border may lie past the last site
@@ -37,12 +38,12 @@ def _totals(reader: TrackReader, threshold: int, pieces: Stretches) -> Totals:
 def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, workers: int) -> Totals:
     """`stretches` number contigs as the reader does. They may overlap or be empty, in any order."""
     totals = np.zeros((len(stretches), 4), np.int64)
-    filled = np.flatnonzero(stretches[:, 2] > stretches[:, 1])
-    numbered = cut_at_multiples(np.column_stack([filled, stretches[filled, 1:]]), _CELL)
-    pieces = np.column_stack([stretches[numbered[:, 0], 0], numbered[:, 1:]])
-    order = np.lexsort((pieces[:, 1], pieces[:, 0]))
-    pieces, owners = pieces[order], numbered[order, 0]
-    jobs = [pieces[part] for part in batches_of(pieces[:, 2] - pieces[:, 1] + _NEAR, _BASES_A_JOB)]
+    filled = np.flatnonzero(stretches.length > 0)
+    numbered = cut_at_multiples(replace(stretches[filled], contig=filled), _CELL)
+    cut = replace(numbered, contig=stretches.contig[numbered.contig])
+    order = np.lexsort((cut.start, cut.contig))
+    cut, owners = cut[order], numbered.contig[order]
+    jobs = [cut[part] for part in batches_of(cut.length + _NEAR, _BASES_A_JOB)]
     parts = [totals[:0]]
     map_in_order(partial(_totals, reader, threshold), jobs, parts.append, workers)
     found = np.concatenate(parts)

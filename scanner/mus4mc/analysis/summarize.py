@@ -89,7 +89,7 @@ def _stretches(regions: list[Interval], contigs: ContigMatcher) -> Stretches:
     """A region on a contig that the track lacks is empty."""
     number_of = {name: contigs.find(name) for name in {region.contig for region in regions}}
     rows = [(0, 0, 0) if (n := number_of[r.contig]) is None else (n, r.start, r.end) for r in regions]
-    return np.minimum(np.array(rows, np.int64), LAST_POSITION)
+    return Stretches.from_rows(np.minimum(rows, LAST_POSITION))
 
 
 def _summary(region: Interval, totals: list[int], with_calls: bool) -> RegionSummary:
@@ -105,7 +105,7 @@ def _profile(
     """Return the sites, summed scores and calls at each distance from the starts."""
     sums = np.zeros((3, upstream + downstream))
     windows = [_around_start(region, upstream, downstream) for region in regions]
-    stretches = _stretches(windows, ContigMatcher(reader.names, reader.path)).tolist()
+    stretches = _stretches(windows, ContigMatcher(reader.names, reader.path))
     for region, (contig, start, end) in zip(regions, stretches, strict=True):
         if start < end:
             positions, thousandths = reader.sites(reader.names[contig], start, end)

@@ -16,7 +16,7 @@ from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.intervals import parse_region, read_intervals
 from mus4mc.io.paths import PathLike
 from mus4mc.sequence.bases import Positions
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples, difference, whole_contigs
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, difference, genome_key, whole_contigs
 from mus4mc.tracks.bigwig_zoom import HANDED_ON
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,9 @@ class Chunks(NamedTuple):
         return self.stretches[self.borders[chunk] : self.borders[chunk + 1]]
 
     def bases(self) -> Positions:
-        return np.diff(np.append(0, np.cumsum(self.stretches[:, 2] - self.stretches[:, 1]))[self.borders])
+        """Return the number of bases in each chunk."""
+        bases_before = np.append(0, self.stretches.length.cumsum())
+        return np.diff(bases_before[self.borders])
 
 
 def _read_stretches(path: PathLike, contigs: ContigMatcher, all_must_match: bool) -> list[tuple[int, int, int]]:
@@ -69,27 +71,31 @@ def select(
     if outside := sum(start >= lengths[contig] for contig, start, _ in rows):
         log.warning("%d of %d regions start past their contig's end; is this the right assembly?", outside, len(rows))
     excluded = _read_stretches(exclude, contigs, False) if exclude is not None else []
-    unwanted = np.array(excluded, np.int64).reshape(-1, 3)
-    return difference(np.array(rows) if rows else whole_contigs(lengths), unwanted, lengths)
+    unwanted = Stretches.from_rows(excluded)
+    return difference(Stretches.from_rows(rows) if rows else whole_contigs(lengths), unwanted, lengths)
 
 
 def make_chunks(stretches: Stretches) -> Chunks:
     """Cut long stretches and pack short ones. With nothing to scan there is one empty chunk."""
     if not len(stretches):
         return Chunks(stretches, np.zeros(2, np.int64))
-    bases = (stretches[:, 2] - stretches[:, 1]).sum()
-    size = max(size for size in _SIZES if size == _SIZES[0] or size * _ENOUGH_CHUNKS <= bases)
+    size = max((size for size in _SIZES if size * _ENOUGH_CHUNKS <= stretches.length.sum()), default=_SIZES[0])
     cut = cut_at_multiples(stretches, size)
-    _, cell_firsts = np.unique(cut[:, 0] << 32 | cut[:, 1] // size, return_index=True)
-    costs = np.minimum(cut[:, 2] - cut[:, 1] + _COST_OF_A_STRETCH, size)
-    _, openers = np.unique((costs.cumsum() - costs)[cell_firsts] // size, return_index=True)
-    return Chunks(cut, np.append(cell_firsts[openers], len(cut)))
+    # The stretches of one cell stay together, and a chunk opens whenever the cost so far passes a multiple of the size.
+    _, first_of_cell = np.unique(genome_key(cut.contig, cut.start // size), return_index=True)
+    cost = np.minimum(cut.length + _COST_OF_A_STRETCH, size)
+    cost_before_cell = (cost.cumsum() - cost)[first_of_cell]
+    _, opening_cells = np.unique(cost_before_cell // size, return_index=True)
+    return Chunks(cut, np.append(first_of_cell[opening_cells], len(cut)))
 
 
 def balance(work: NDArray[np.floating], tasks: int) -> list[int]:
     """Return the borders of at most `tasks` runs of chunks with about equal work, none of them empty."""
-    tasks = min(tasks, len(work))
-    ideal = np.searchsorted(work.cumsum() - work / 2, work.sum() * np.arange(1, tasks) / tasks)
-    order = np.arange(1, tasks)
-    spare = np.clip(np.maximum.accumulate(ideal - order), 0, len(work) - tasks) if tasks > 1 else order
-    return [0, *(spare + order).tolist(), len(work)]
+    chunks, tasks = len(work), min(tasks, len(work))
+    work_to_middle = work.cumsum() - work / 2
+    borders = [0]
+    for task in range(1, tasks):
+        ideal = int(np.searchsorted(work_to_middle, work.sum() * task / tasks))
+        earliest, latest = borders[-1] + 1, chunks - (tasks - task)
+        borders.append(min(max(ideal, earliest), latest))
+    return [*borders, chunks]

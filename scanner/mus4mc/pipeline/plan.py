@@ -17,6 +17,7 @@ from mus4mc.io.writing import UNFINISHED, write_whole
 from mus4mc.model.catalog import BUNDLED, find_model
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.pieces import Piece, read_piece
+from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks import Output
 from mus4mc.tracks.records import Contigs
 
@@ -64,7 +65,7 @@ class Plan:
         kinds = [(output.content, output.format, output.bgzipped) for output in s.outputs]
         facts = [s.format_version, s.genome_checksum, s.model_sha256, s.engine, s.device, s.filters, s.threshold]
         digest = hashlib.sha256(json.dumps([facts, kinds, self.contig_names]).encode())
-        for array in self.chunks:
+        for array in (self.chunks.stretches.rows(), self.chunks.borders):
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
 
@@ -116,7 +117,7 @@ class Plan:
             write_whole(directory / name, (self.genome.index_folder / name).read_bytes())
         self.genome.index_folder = directory
         renamed = self.contig_names if self.contig_names != self.genome.names else None
-        layout = {"stretches": self.chunks.stretches.ravel().tolist(), "borders": self.chunks.borders.tolist()}
+        layout = {"stretches": self.chunks.stretches.rows().ravel().tolist(), "borders": self.chunks.borders.tolist()}
         write_whole(directory / LAYOUT_FILE, json.dumps({**layout, "contig_names": renamed}))
         write_whole(directory / PLAN_FILE, json.dumps(asdict(self.settings), indent=1))
 
@@ -125,7 +126,7 @@ class Plan:
         settings = _read_settings(directory)
         try:
             layout, genome = json.loads((directory / LAYOUT_FILE).read_bytes()), Genome.load(directory)
-            chunks = Chunks(np.array(layout["stretches"], np.int64).reshape(-1, 3), np.array(layout["borders"]))
+            chunks = Chunks(Stretches.from_rows(layout["stretches"]), np.array(layout["borders"]))
         except (KeyError, TypeError, ValueError) as error:
             raise Mus4mcError(f"the plan in {directory} is damaged; run `mus4mc plan` again") from error
         return cls(settings, genome, layout["contig_names"] or genome.names, chunks, directory)

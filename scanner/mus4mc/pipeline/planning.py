@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -90,13 +90,13 @@ def scorer_on_cpu(plan: Plan, model: Model) -> ChunkScorer:
 def run_trial(scorer: ChunkScorer) -> Trial:
     """Scan a little from all over the genome. This also compiles every kernel that the scan needs."""
     stretches = scorer.plan.chunks.stretches
-    sample = stretches[:: max(1, len(stretches) // _TRIAL_CHUNKS)].copy()
-    sample[:, 2] = np.minimum(sample[:, 2], sample[:, 1] + _TRIAL_BASES)
-    scorer.encode(np.column_stack([sample[:, :2], np.minimum(sample[:, 2], sample[:, 1] + 100)]))
+    spread = stretches[:: max(1, len(stretches) // _TRIAL_CHUNKS)]
+    warm_up, sample = (replace(spread, end=np.minimum(spread.end, spread.start + n)) for n in (100, _TRIAL_BASES))
+    scorer.encode(warm_up)
     began = time.perf_counter()
     encoded, tally = scorer.encode(sample)
     sizes = [sum(map(len, streams.values())) for streams in encoded]
-    return Trial(max(int((sample[:, 2] - sample[:, 1]).sum()), 1), tally.sites, time.perf_counter() - began, sizes)
+    return Trial(max(int(sample.length.sum()), 1), tally.sites, time.perf_counter() - began, sizes)
 
 
 def check_disk(plan: Plan, output_bytes: list[float], work: Path, piece_share: float = 1) -> None:

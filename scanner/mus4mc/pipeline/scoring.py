@@ -31,7 +31,7 @@ class ChunkScorer:
         if not count:
             report(1, 0)
         ends = sites.positions + np.uint32(1)
-        records = Records(stretches[:, 0], sites.borders, sites.positions, ends, scores, sites.strands).by_contig()
+        records = Records(stretches.contig, sites.borders, sites.positions, ends, scores, sites.strands).by_contig()
         contents: dict[str, Callable[[], Records]] = {
             "sites": lambda: records,
             "calls": lambda: records.at_least(threshold),

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from mus4mc.inputs.genome import Genome
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
+from mus4mc.sequence.stretches import Stretches
 
 PLUS, MINUS = b"+-"
 CONTEXTS = ("CG", "CHG", "CHH")
@@ -119,7 +120,7 @@ def find_sites(stretches: list[str], origins: Positions, filters: Filters) -> Si
     return Sites(codes, starts, positions, strands, borders, dict(zip(SKIP_REASONS, skipped.tolist(), strict=True)))
 
 
-def read_sites(genome: Genome, stretches: NDArray[np.int64], filters: Filters) -> Sites:
-    """Find the sites in rows of contig, start and end."""
-    contigs, starts, ends = stretches.T
-    return find_sites(genome.fetch(contigs, starts - FLANK, ends + FLANK), starts, filters)
+def read_sites(genome: Genome, stretches: Stretches, filters: Filters) -> Sites:
+    """Find the sites in stretches of a genome."""
+    flanked = stretches.widened(FLANK)
+    return find_sites(genome.fetch(flanked.contig, flanked.start, flanked.end), stretches.start, filters)

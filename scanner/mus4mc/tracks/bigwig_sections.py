@@ -10,6 +10,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from mus4mc.sequence.stretches import genome_key
 from mus4mc.tracks.bigwig_file import BEDGRAPH, HEADER, SECTION_HEADER_WORDS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_trees import BLOCK_TREE_HEADER, NAME_TREE_HEADER
 from mus4mc.tracks.bigwig_zoom import LEAF
@@ -28,8 +29,8 @@ class BigWigSections:
         contigs = np.sort(self._leaves(names_at + NAME_TREE_HEADER.size, entry, key_size), order="number")
         self.numbers = {name.decode(errors="surrogateescape"): number for name, number, _ in contigs.tolist()}
         self._blocks = self._leaves(tree_at + BLOCK_TREE_HEADER.size, LEAF, 16)
-        self._starts = self._blocks["first_contig"].astype(np.int64) << 32 | self._blocks["start"]
-        self._ends = self._blocks["last_contig"].astype(np.int64) << 32 | self._blocks["end"]
+        self._starts = genome_key(self._blocks["first_contig"], self._blocks["start"])
+        self._ends = genome_key(self._blocks["last_contig"], self._blocks["end"])
         self._section = lru_cache(32)(self._decode)
 
     def _read(self, offset: int, size: int) -> bytes:
@@ -57,7 +58,7 @@ class BigWigSections:
 
     def overlapping(self, contig: str, start: int, end: int) -> Iterator[Section]:
         """Yield the records that overlap a stretch, a section at a time."""
-        origin = self.numbers[contig] << 32
+        origin = int(genome_key(self.numbers[contig], 0))
         for block in range(self._ends.searchsorted(origin + start, "right"), self._starts.searchsorted(origin + end)):
             starts, ends, values = self._section(block)
             part = slice(ends.searchsorted(np.uint32(start), "right"), starts.searchsorted(np.uint32(end)))

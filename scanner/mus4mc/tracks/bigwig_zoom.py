@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mus4mc.io.compression import deflate
 from mus4mc.model.card import SCALE
+from mus4mc.sequence.stretches import genome_key
 from mus4mc.tracks.records import DENSITY_BIN, Encoded
 
 # A row of a summary. Values are in thousandths.
@@ -39,7 +40,7 @@ def coarsen(summaries: Summaries, level: int) -> Summaries:
     """Join the summaries that start in the same `level` bases."""
     if not len(summaries):
         return summaries
-    bins = summaries[:, CONTIG] << 32 | summaries[:, START] // level
+    bins = genome_key(summaries[:, CONTIG], summaries[:, START] // level)
     firsts = np.flatnonzero(np.append(True, bins[1:] != bins[:-1]))
     joined = np.add.reduceat(summaries, firsts)
     for columns, join in (([CONTIG, START, LEAST], np.minimum), ([END, MOST], np.maximum)):
