@@ -128,7 +128,7 @@ def test_triton_kernels_compile(capability, tmp_path):
 
 def test_batches_fit_the_free_memory():
     pytest.importorskip("triton")
-    from mus4mc.engines.gpu import LANES_A_CARD, Lane, capacity_for
+    from mus4mc.engines.gpu import LANES_PER_CARD, Lane, capacity_for
 
     stages = mus4mc.load_model("mus4mcpred").stages
     for free in (300e6, 7e9):
@@ -136,7 +136,7 @@ def test_batches_fit_the_free_memory():
         tensors = {
             id(a.untyped_storage()): a for launch in lane.launches for a in launch.arguments if torch.is_tensor(a)
         }
-        assert free / 4 < LANES_A_CARD * sum(a.untyped_storage().nbytes() for a in tensors.values()) < 0.55 * free
+        assert free / 4 < LANES_PER_CARD * sum(a.untyped_storage().nbytes() for a in tensors.values()) < 0.55 * free
     with pytest.raises(mus4mc.Mus4mcError, match="memory"):
         capacity_for(stages, 10**6)
 

@@ -42,7 +42,7 @@ def test_every_format_gives_exact_values_in_input_order(sites, track):
 
 def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch):
     monkeypatch.setattr(region_totals, "_CELL", 4096)
-    monkeypatch.setattr(region_totals, "_BASES_A_JOB", 20_000)
+    monkeypatch.setattr(region_totals, "_BASES_PER_JOB", 20_000)
     rng = np.random.default_rng(0)
     regions = [(f"chr{rng.integers(1, 3)}", at, at + rng.choice([50, 700, 9000])) for at in rng.integers(0, 15_000, 60)]
     Path("r.bed").write_text("".join("{}\t{}\t{}\n".format(*region) for region in regions))

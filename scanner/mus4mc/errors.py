@@ -24,7 +24,7 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
-def some(names: Iterable[str], limit: int = 3) -> str:
+def quote_first(names: Iterable[str], limit: int = 3) -> str:
     """Quote the first few names for a message."""
     shown = [repr(name) for name in islice(names, limit + 1)]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

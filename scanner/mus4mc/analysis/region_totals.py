@@ -15,7 +15,7 @@ Totals = NDArray[np.int64]  # those four columns for each stretch, in thousandth
 
 _CELL = 1 << 20  # no read is longer
 _NEAR = 2000  # stretches this close are quicker to read as one
-_BASES_A_JOB = 2 * _CELL
+_BASES_PER_JOB = 2 * _CELL
 
 
 def _totals(reader: TrackReader, threshold: int, cut: Stretches) -> Totals:
@@ -43,7 +43,7 @@ def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, wor
     cut = replace(numbered, contig=stretches.contig[numbered.contig])
     order = np.lexsort((cut.start, cut.contig))
     cut, owners = cut[order], numbered.contig[order]
-    jobs = [cut[part] for part in batches_of(cut.length + _NEAR, _BASES_A_JOB)]
+    jobs = [cut[part] for part in batches_of(cut.length + _NEAR, _BASES_PER_JOB)]
     parts = [totals[:0]]
     map_in_order(partial(_totals, reader, threshold), jobs, parts.append, workers)
     found = np.concatenate(parts)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.analysis.region_totals import region_totals
-from mus4mc.errors import Mus4mcError, UsageError, needs_extra, some
+from mus4mc.errors import Mus4mcError, UsageError, needs_extra, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.intervals import Interval, read_intervals
 from mus4mc.io.paths import STANDARD_STREAM, PathLike
@@ -156,7 +156,7 @@ def summarize(
         if unknown := [name for name in names if contigs.find(name) is None]:
             if len(unknown) == len(names) and reader.names:
                 raise Mus4mcError(f"{regions}, line {intervals[0].line}: {contigs.complaint(unknown[0])}")
-            log.warning("%s has nothing on %s; their regions are NA", track, some(unknown))
+            log.warning("%s has nothing on %s; their regions are NA", track, quote_first(unknown))
         totals = region_totals(reader, _stretches(wanted, contigs), threshold or 0, worker_count(workers))
         if plot:
             sums = _profile(reader, intervals, *reach, threshold or 0)

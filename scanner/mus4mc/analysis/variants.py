@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_ALLELE = 10_000
 _LINES_AT_ONCE = 2000
-_SITES_A_VCF_BYTE = 0.5
+_SITES_PER_VCF_BYTE = 0.5
 _UNKNOWN_CONTIG, _WRONG_REF = "contig_not_in_genome", "REF_differs_from_genome"
 _TABLE_HEADER = "\t".join(("contig", "position", "id", "ref", "alt", *FIELDS)) + "\n"
 _NO_SITE = "NA\t" * (len(FIELDS) - 1)
@@ -161,7 +161,7 @@ def variants(
     as_vcf = check_table_name(output, (".vcf",)) == ".vcf"
     batches = read_vcf(vcf, _LINES_AT_ONCE)
     header = [line for line in next(batches).lines if not line.startswith("##INFO=<ID=MUS4MC")]
-    sites = 0 if vcf == STANDARD_STREAM else int(Path(vcf).stat().st_size * _SITES_A_VCF_BYTE)
+    sites = 0 if vcf == STANDARD_STREAM else int(Path(vcf).stat().st_size * _SITES_PER_VCF_BYTE)
     scorer = open_engine(loaded, choose_engine(loaded, engine, device, sites))
     opened = open_genome(genome)
     contigs = ContigMatcher(opened.names, genome)

@@ -25,8 +25,8 @@ TOLERANCE = {"cpu": 0.001, "cuda": 0.005}
 
 # Rough and fixed, for a machine of a few cores, so that the choice does not change with the workers or on resuming.
 _GPU_START_SECONDS = 10
-_TABLE_SITES_A_SECOND = 2e8
-_OTHER_SITES_A_SECOND = 4e5
+_TABLE_SITES_PER_SECOND = 2e8
+_OTHER_SITES_PER_SECOND = 4e5
 
 
 class Choice(NamedTuple):
@@ -41,7 +41,7 @@ def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
             raise UsageError(f"--{option} must be auto, {' or '.join(known)}, not {value!r}")
     if device == "auto":
         by_table = model.stages and model.stages.is_table_network and engine != "onnxruntime"
-        rate = _TABLE_SITES_A_SECOND if by_table else _OTHER_SITES_A_SECOND
+        rate = _TABLE_SITES_PER_SECOND if by_table else _OTHER_SITES_PER_SECOND
         if sites / rate > _GPU_START_SECONDS and cuda.has_card():
             try:
                 on_card = choose_engine(model, engine, "cuda", sites)

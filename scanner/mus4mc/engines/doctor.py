@@ -16,7 +16,7 @@ class EngineCheck(NamedTuple):
     engine: str
     device: str
     error: float | None = None  # the largest difference from the reference
-    sites_a_second: float | None = None  # with one thread
+    sites_per_second: float | None = None  # with one thread
     obstacle: str | None = None
 
     @property
@@ -29,7 +29,7 @@ class EngineCheck(NamedTuple):
         elif self.failed:
             outcome = f"FAILED: largest error {self.error:.1e}"
         else:
-            outcome = f"ok {self.sites_a_second:>13,.0f} sites/s a thread, largest error {self.error:.1e}"
+            outcome = f"ok {self.sites_per_second:>13,.0f} sites/s a thread, largest error {self.error:.1e}"
         return f"{self.model:11} {self.engine:12}{self.device:5} {outcome}"
 
 
@@ -43,4 +43,4 @@ def doctor(models: Sequence[PathLike] = ()) -> Iterator[EngineCheck]:
                 yield EngineCheck(model.name, name, device, obstacle=str(obstacle))
                 continue
             check = EngineCheck(model.name, name, device, largest_error(engine, model, 1000))
-            yield check if check.failed else check._replace(sites_a_second=measure_rate(engine))
+            yield check if check.failed else check._replace(sites_per_second=measure_rate(engine))

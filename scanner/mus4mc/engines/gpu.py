@@ -20,7 +20,7 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.model.stages import BiLSTM, Floats, KmerTable, Stages, View, fixed_point, pad_to
 from mus4mc.sequence.bases import Codes, Positions
 
-LANES_A_CARD = 2
+LANES_PER_CARD = 2
 GRANULE = 256  # every kernel's block divides this
 MOST_WINDOWS = 1 << 18  # in a batch; it also keeps every index within 32 bits
 
@@ -39,7 +39,7 @@ def capacity_for(stages: Stages, free_bytes: int) -> int:
     layered = [view.steps for view in stages.views if view.layers]
     activations = (sum(layered) + 2 * max(layered, default=0)) * 2 * PLANE * 2
     a_window = activations + 4 * sum(view.steps for view in stages.views) + 8
-    capacity = min(MOST_WINDOWS, free_bytes // 2 // LANES_A_CARD // a_window // GRANULE * GRANULE)
+    capacity = min(MOST_WINDOWS, free_bytes // 2 // LANES_PER_CARD // a_window // GRANULE * GRANULE)
     if not capacity:
         raise Mus4mcError(f"no usable GPU: only {free_bytes / 1e6:.0f} MB of its memory are free")
     return capacity
@@ -136,7 +136,7 @@ class GpuEngine(Engine):
         if self._pinned and not torch.cuda.is_available():
             raise Mus4mcError(f"no usable GPU: torch {torch.__version__} cannot use CUDA with this driver")
         sizes = {device: capacity or capacity_for(stages, torch.cuda.mem_get_info(device)[0]) for device in devices}
-        self.lanes = Pool(Lane(stages, torch.device(d), sizes[d]) for _ in range(LANES_A_CARD) for d in devices)
+        self.lanes = Pool(Lane(stages, torch.device(d), sizes[d]) for _ in range(LANES_PER_CARD) for d in devices)
         for _ in devices if self._pinned else ():  # load the kernels on each card before threads race to
             self.probabilities(np.zeros(64, np.uint8), np.zeros(1, np.int64))
 

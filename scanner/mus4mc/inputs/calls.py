@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.errors import Mus4mcError, some
+from mus4mc.errors import Mus4mcError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.intervals import Interval, is_gff, iter_gff, read_bed
@@ -86,7 +86,7 @@ def read_calls(path: PathLike, genome: Genome, filters: CallFilters) -> Calls:
     if judge is _bed_verdict and rows and len(_methyl_columns(rows[0])) in (2, 9):
         codes = dict.fromkeys(row.name.split(",")[0] for row in rows)
         if _MODKIT_4MC not in codes:
-            raise Mus4mcError(f"{path} has no 4mC rows (code {_MODKIT_4MC}); its codes are {some(codes)}")
+            raise Mus4mcError(f"{path} has no 4mC rows (code {_MODKIT_4MC}); its codes are {quote_first(codes)}")
         rows, judge = [row for row in rows if row.name.split(",")[0] == _MODKIT_4MC], _modkit_verdict
     matcher, table = ContigMatcher(genome.names, genome.source), []
     for row in rows:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from mus4mc.errors import Mus4mcError, UsageError, some
+from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import read_text
 
@@ -48,7 +48,7 @@ class ContigMatcher:
     def complaint(self, name: str) -> str:
         if self._by_loose_name.get(_loose(name), 0) is None:
             return f"{name!r} could be more than one contig of {self.owner}"
-        return f"{self.owner} has no contig {name!r}; its names are like {some(self.names)}"
+        return f"{self.owner} has no contig {name!r}; its names are like {quote_first(self.names)}"
 
 
 def _from_assembly_report(row: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -110,11 +110,13 @@ def restyle(names: list[str], style: str | None, aliases: PathLike | None) -> li
         raise UsageError(f"--contig-names must be ucsc or ensembl, not {style!r}")
     table = read_aliases(aliases) if aliases else {}
     if aliases and not any(name in table for name in names):
-        raise Mus4mcError(f"{aliases} lists none of the genome's contigs, such as {some(names)}")
+        raise Mus4mcError(f"{aliases} lists none of the genome's contigs, such as {quote_first(names)}")
     styled = [(table.get(name) or _by_spelling([name])).get(style) for name in names]
     if unknown := [name for name, new in zip(names, styled, strict=True) if new is None]:
-        log.warning("no %s name is known for %d contigs, which keep their own: %s", style, len(unknown), some(unknown))
+        log.warning(
+            "no %s name is known for %d contigs, which keep their own: %s", style, len(unknown), quote_first(unknown)
+        )
     renamed = [new or name for name, new in zip(names, styled, strict=True)]
     if repeated := [name for name, count in Counter(renamed).items() if count > 1]:
-        raise Mus4mcError(f"more than one contig would get the {style} name {some(repeated)}")
+        raise Mus4mcError(f"more than one contig would get the {style} name {quote_first(repeated)}")
     return renamed

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mus4mc.errors import Mus4mcError, UsageError, some
+from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.io.paths import PathLike, extension
 from mus4mc.io.reading import read_text
@@ -150,7 +150,7 @@ def iter_gff(path: PathLike, feature: str | None = None) -> Iterator[Interval]:
             span = _interval(path, line, fields, (3, 4), 1)
             yield Interval(line, fields[0], *span, fields, next(names, "."), _strand(fields, 6))
     if types and feature and feature not in types:
-        raise Mus4mcError(f"{path} has no feature of type {feature!r}; its types are {some(types, 8)}")
+        raise Mus4mcError(f"{path} has no feature of type {feature!r}; its types are {quote_first(types, 8)}")
 
 
 def is_gff(path: PathLike) -> bool:

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TASK_CPUS, _GPU_TASK_CPUS = 2, 8
-_MERGE_BYTES_A_SECOND = 100e6  # a busy shared file system
-_SITES_WORTH_A_BASE = 0.02  # reading a gap is not free
+_MERGE_BYTES_PER_SECOND = 100e6  # a busy shared file system
+_COST_PER_BASE = 0.02  # reading a gap is not free
 
 
 @contextmanager
@@ -156,7 +156,7 @@ def plan(
     task_cpus = worker_count(asked.workers) if asked.workers is not None else None
     planned, model = make_plan(asked, on_this_machine=False)
     sites = count_sites(planned, worker_count(None))
-    planned.settings.task_borders = balance(sites + _SITES_WORTH_A_BASE * planned.chunks.bases(), tasks)
+    planned.settings.task_borders = balance(sites + _COST_PER_BASE * planned.chunks.bases(), tasks)
     if planned.tasks < tasks:
         log.warning("there is only work for %d tasks, not %d", planned.tasks, tasks)
 
@@ -175,7 +175,7 @@ def plan(
         gpu = planned.settings.device == "cuda"
         cpus = task_cpus or (_GPU_TASK_CPUS if gpu else _TASK_CPUS)
         script_path = directory / f"submit.{script}.sh"
-        times = seconds / planned.tasks / cpus, size / _MERGE_BYTES_A_SECOND
+        times = seconds / planned.tasks / cpus, size / _MERGE_BYTES_PER_SECOND
         write_whole(script_path, submit_script(script, directory, planned.tasks, cpus, gpu, *times))
         script_path.chmod(script_path.stat().st_mode | 0o100)
     return Forecast(directory, planned.tasks, int(sites.sum()), seconds, size, script_path)

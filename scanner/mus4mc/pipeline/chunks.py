@@ -10,22 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.errors import Mus4mcError, some
+from mus4mc.errors import Mus4mcError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.intervals import parse_region, read_intervals
 from mus4mc.io.paths import PathLike
 from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.stretches import Stretches, cut_at_multiples, difference, genome_key, whole_contigs
-from mus4mc.tracks.bigwig_zoom import HANDED_ON
+from mus4mc.tracks.bigwig_zoom import UNCOMPRESSED_LEVEL
 
 log = logging.getLogger(__name__)
 
 
 # Chunks end on multiples of these sizes, so no density bin or fine zoom bin is split.
-_SIZES = [HANDED_ON << power for power in range(7)]
+_SIZES = [UNCOMPRESSED_LEVEL << power for power in range(7)]
 _ENOUGH_CHUNKS = 100
-_COST_OF_A_STRETCH = 200  # in bases
+_COST_PER_STRETCH = 200  # in bases
 
 
 class Chunks(NamedTuple):
@@ -55,7 +55,9 @@ def _read_stretches(path: PathLike, contigs: ContigMatcher, all_must_match: bool
     if unknown and (all_must_match or not rows):
         raise Mus4mcError(f"{path}, line {unknown[0].line}: {contigs.complaint(unknown[0].contig)}")
     if unknown:
-        log.warning("%s: the genome has no %s", path, some(dict.fromkeys(interval.contig for interval in unknown)))
+        log.warning(
+            "%s: the genome has no %s", path, quote_first(dict.fromkeys(interval.contig for interval in unknown))
+        )
     return rows
 
 
@@ -83,7 +85,7 @@ def make_chunks(stretches: Stretches) -> Chunks:
     cut = cut_at_multiples(stretches, size)
     # The stretches of one cell stay together, and a chunk opens whenever the cost so far passes a multiple of the size.
     _, first_of_cell = np.unique(genome_key(cut.contig, cut.start // size), return_index=True)
-    cost = np.minimum(cut.length + _COST_OF_A_STRETCH, size)
+    cost = np.minimum(cut.length + _COST_PER_STRETCH, size)
     cost_before_cell = (cost.cumsum() - cost)[first_of_cell]
     _, opening_cells = np.unique(cost_before_cell // size, return_index=True)
     return Chunks(cut, np.append(first_of_cell[opening_cells], len(cut)))

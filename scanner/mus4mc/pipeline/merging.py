@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import groupby
 
-from mus4mc.errors import Mus4mcError, some
+from mus4mc.errors import Mus4mcError, quote_first
 from mus4mc.io.paths import STANDARD_STREAM
 from mus4mc.pipeline.pieces import BadPiece, Piece, Tally
 from mus4mc.pipeline.plan import Plan
@@ -66,7 +66,7 @@ def _refuse_bad_pieces(plan: Plan, workers: int) -> None:
         for bad in faults:
             names[bad.fault].append(bad.path.name)
     if names:
-        listed = "; ".join(f"{len(files)} {fault} ({some(files)})" for fault, files in names.items())
+        listed = "; ".join(f"{len(files)} {fault} ({quote_first(files)})" for fault, files in names.items())
         raise Mus4mcError(
             f"cannot merge the pieces in {plan.directory}: {listed}; run tasks {as_ranges(by_task)} again"
         )

@@ -25,9 +25,9 @@ from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.sites import Filters, read_sites
 from mus4mc.tracks.tabix import INDEX_SUFFIXES
 
-SITES_A_BASE = 0.42
+SITES_PER_BASE = 0.42
 _TRIAL_CHUNKS, _TRIAL_BASES = 16, 4000
-_MOST_BYTES_A_BASE = 2 * 300  # a piece and an output, with the longest contig names
+_MOST_BYTES_PER_BASE = 2 * 300  # a piece and an output, with the longest contig names
 _DISK_MARGIN = 1.1
 
 
@@ -52,7 +52,7 @@ def make_plan(options: ScanOptions, on_this_machine: bool) -> tuple[Plan, Model]
     typed = [options.region] if isinstance(options.region, str) else options.region or ()
     contigs = ContigMatcher(genome.names, options.genome, also=names if options.contig_names else ())
     chunks = make_chunks(select(genome, contigs, typed, options.regions, options.exclude))
-    sites = int(chunks.bases().sum() * SITES_A_BASE)
+    sites = int(chunks.bases().sum() * SITES_PER_BASE)
     choice = choose_engine(model, options.engine, device, sites) if device == "auto" else at_least
     settings = Settings(
         genome.checksum, model.name, model.digest, *choice, asdict(filters), threshold, outputs, [0, chunks.total]
@@ -122,7 +122,7 @@ def check_disk_for_scan(scorer: ChunkScorer, work: Path, piece_share: float) -> 
     plan = scorer.plan
     bases, count = int(plan.chunks.bases().sum()), len(plan.settings.outputs)
     try:
-        check_disk(plan, [bases * _MOST_BYTES_A_BASE] * count, work)
+        check_disk(plan, [bases * _MOST_BYTES_PER_BASE] * count, work)
     except Mus4mcError:
         trial = run_trial(scorer)
         check_disk(plan, [size * bases / trial.bases for size in trial.output_bytes], work, piece_share)

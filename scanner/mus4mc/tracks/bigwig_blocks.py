@@ -7,7 +7,7 @@ import numpy as np
 from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.tracks.bigwig_file import BEDGRAPH, SECTION_HEADER_WORDS, SECTION_ITEMS, VARIABLE_STEP
-from mus4mc.tracks.bigwig_zoom import HANDED_ON, coarsen, compress, encode_level, fine_levels
+from mus4mc.tracks.bigwig_zoom import UNCOMPRESSED_LEVEL, coarsen, compress, encode_level, fine_levels
 from mus4mc.tracks.records import Encoded, Records
 
 _FLOAT_BITS = (np.arange(SCALE + 1) / SCALE).astype(np.float32).view(np.uint32)
@@ -73,7 +73,7 @@ def encode_bigwig(records: Records, binned: bool) -> Encoded:
     encoded = compress("data", words, edges.tolist(), extents)
     levels = fine_levels(binned)
     summaries = _summarise(tuple(records), levels[0])
-    for level, coarser in zip(levels, (*levels[1:], HANDED_ON), strict=True):
+    for level, coarser in zip(levels, (*levels[1:], UNCOMPRESSED_LEVEL), strict=True):
         encoded |= encode_level(summaries, level)
         summaries = coarsen(summaries, coarser)
     return encoded | {"summaries": summaries.tobytes()}

@@ -13,7 +13,7 @@ from mus4mc.tracks.records import Contigs
 _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x78CA8C91, 0x2468ACE0
 NAME_TREE_HEADER, BLOCK_TREE_HEADER = struct.Struct("<4I2Q"), struct.Struct("<2IQ4IQ2I")
 _FAN_OUT = 256
-_MOST_IN_A_NODE = 0xFFFF
+_MOST_PER_NODE = 0xFFFF
 Items = NDArray[Any]
 
 
@@ -44,7 +44,7 @@ def name_tree(contigs: Contigs, offset: int) -> bytes:
     leaves = np.empty(len(keys), [("key", keys.dtype), ("number", "<u4"), ("length", "<u4")])
     leaves["key"], leaves["number"], leaves["length"] = keys, np.arange(len(keys)), contigs.lengths
     fan_out = len(keys)
-    if fan_out > _MOST_IN_A_NODE:
+    if fan_out > _MOST_PER_NODE:
         leaves, fan_out = leaves[np.argsort(keys)], _FAN_OUT
 
     def parents_of(items: Items, firsts: NDArray[np.int64]) -> Items:

@@ -14,11 +14,11 @@ from mus4mc.tracks.records import DENSITY_BIN, Encoded
 CONTIG, START, END, BASES, LEAST, MOST, SUM, SQUARES = range(8)
 Summaries = NDArray[np.int64]
 
-# A chunk compresses its fine levels itself. It hands on one coarser level raw, and the merge makes the rest.
+# A chunk compresses its fine levels itself. It passes the next level on as it is, and the merge makes the rest.
 _FINE_LEVELS = (250, 1000, 4000)
-HANDED_ON = 16_000
-COARSE_LEVELS = tuple(HANDED_ON * 4**power for power in range(5))
-_SUMMARIES_A_BLOCK = 1024
+UNCOMPRESSED_LEVEL = 16_000
+COARSE_LEVELS = tuple(UNCOMPRESSED_LEVEL * 4**power for power in range(5))
+_SUMMARIES_PER_BLOCK = 1024
 
 LEAF = np.dtype(
     [
@@ -63,7 +63,7 @@ def encode_level(summaries: Summaries, level: int) -> Encoded:
     words = np.empty(summaries.shape, np.uint32)
     words[:, :LEAST] = summaries[:, :LEAST]
     words.view(np.float32)[:, LEAST:] = summaries[:, LEAST:] / [SCALE, SCALE, SCALE, SCALE**2]
-    borders = np.append(np.arange(0, len(summaries), _SUMMARIES_A_BLOCK), len(summaries))
+    borders = np.append(np.arange(0, len(summaries), _SUMMARIES_PER_BLOCK), len(summaries))
     firsts, lasts = summaries[borders[:-1]], summaries[borders[1:] - 1]
     extents = np.column_stack([firsts[:, CONTIG], firsts[:, START], lasts[:, CONTIG], lasts[:, END]])
     blocks = compress(f"zoom{level}", words, (borders * summaries.shape[1]).tolist(), extents)
