@@ -18,7 +18,8 @@ import torch
 
 import mus4mc
 import ordinary
-from mus4mc.engines import DEVICES, ENGINES, Choice, build_engine, measure_rate
+from mus4mc.defaults import DEVICES, ENGINES
+from mus4mc.engines import Choice, build_engine, measure_rate
 from mus4mc.engines.base import Engine
 from mus4mc.inputs.genome import open_genome
 from mus4mc.model.catalog import BUNDLED

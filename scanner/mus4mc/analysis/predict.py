@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc import defaults
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
@@ -20,7 +21,6 @@ from mus4mc.io.paths import PathLike
 from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
 from mus4mc.io.writing import check_outputs
 from mus4mc.model.card import SCALE, Thousandths
-from mus4mc.model.catalog import DEFAULT_MODEL
 from mus4mc.model.loading import Model, load_model
 from mus4mc.runtime.jit import kernel
 from mus4mc.runtime.resources import worker_count
@@ -120,7 +120,7 @@ def predict(
     sequences: PathLike | Iterable[str],
     output: PathLike | None = None,
     *,
-    model: PathLike | Model = DEFAULT_MODEL,
+    model: PathLike | Model = defaults.MODEL,
     fpr: float | None = None,
     min_prob: float | None = None,
     strand: str = "+",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mus4mc import defaults
 from mus4mc.analysis.allele_effects import FIELDS, REACH, Alleles, describe_effects, trim
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
@@ -19,7 +20,6 @@ from mus4mc.inputs.vcf import ALT, CHROM, ID, INFO, POS, REF, VcfLines, read_vcf
 from mus4mc.io.paths import STANDARD_STREAM, PathLike
 from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
 from mus4mc.io.writing import check_outputs, to_bytes
-from mus4mc.model.catalog import DEFAULT_MODEL
 from mus4mc.model.loading import Model, load_model
 from mus4mc.runtime.resources import worker_count
 from mus4mc.runtime.threads import map_in_order
@@ -150,7 +150,7 @@ def variants(
     genome: PathLike,
     output: PathLike = STANDARD_STREAM,
     *,
-    model: PathLike | Model = DEFAULT_MODEL,
+    model: PathLike | Model = defaults.MODEL,
     device: str = "auto",
     engine: str = "auto",
     workers: int | None = None,

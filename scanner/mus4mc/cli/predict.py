@@ -12,6 +12,7 @@ from mus4mc.cli import options
 @click.argument("windows")
 @options.table_output
 @options.threshold
+@options.model
 @options.engine
 @click.option("--strand", metavar="both|+|-", help="[default: +, the sequence as given]")
 @options.workers

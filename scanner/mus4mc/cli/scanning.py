@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import mus4mc
+from mus4mc import defaults
 from mus4mc.cli import options
 
 scan_options = options.together(
@@ -16,12 +17,13 @@ scan_options = options.together(
     click.option("--calls", metavar="FILE", help="Write the sites at or above the threshold."),
     click.option("--density", metavar="FILE", help="Write the share of sites called in each 1 kb."),
     options.threshold,
+    options.model,
     options.engine,
     click.option("--region", multiple=True, metavar="chr1:1,000-2,000", help="One-based, inclusive. Repeatable."),
     click.option("--regions", metavar="BED", help="Scan only these regions."),
     click.option("--exclude", metavar="BED", help="Leave these regions out."),
-    click.option("--strand", metavar="both|+|-", help="[default: both]"),
-    click.option("--context", metavar="CG|CHG|CHH", help="Scan only cytosines in this context."),
+    options.choice("--strand", defaults.STRANDS, f"[default: {defaults.BOTH_STRANDS}]"),
+    options.choice("--context", defaults.CONTEXTS, "Scan only cytosines in this context."),
     click.option("--skip-masked", is_flag=True, help="Leave out lower-case cytosines."),
     options.naming,
 )  # fmt: skip
@@ -47,8 +49,12 @@ def scan(quiet: bool, **chosen: Any) -> None:
 @scan_options
 @click.option("--work", required=True, metavar="DIR", help="A directory that every node can reach.")
 @click.option("--tasks", required=True, type=int, help="Split the scan into this many tasks.")
-@click.option("--script", metavar="slurm|pbs|sge|lsf", help="Write a script that submits the tasks and the merge.")
-@click.option("--workers", type=int, help="CPUs that the script requests for a task.  [default: 2, or 8 with a GPU]")
+@options.choice("--script", defaults.SCHEDULERS, "Write a script that submits the tasks and the merge.")
+@click.option(
+    "--workers",
+    type=int,
+    help=f"CPUs to request for a task.  [default: {defaults.TASK_CPUS}, or {defaults.GPU_TASK_CPUS} with a GPU]",
+)
 def plan(**chosen: Any) -> None:
     """Prepare a scan as a job array."""
     click.echo(mus4mc.plan(**options.given(chosen)))

@@ -18,6 +18,7 @@ from mus4mc.cli import options
     metavar="FILE",
     help=".vcf or .tsv, each also .gz.  [default: a table on standard output]",
 )
+@options.model
 @options.engine
 @options.workers
 def variants(**chosen: Any) -> None:

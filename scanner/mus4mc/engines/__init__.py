@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mus4mc import defaults
 from mus4mc.engines import cuda
 from mus4mc.engines.base import Engine
 from mus4mc.engines.gpu_layout import fits_gpu_kernels
 from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
-from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.errors import Mus4mcError
 from mus4mc.model.loading import Model
 from mus4mc.model.stages import Stages
 from mus4mc.runtime.cache import kernel_directory
@@ -19,8 +20,6 @@ from mus4mc.sequence.bases import random_windows
 
 log = logging.getLogger(__name__)
 
-ENGINES = ("fused", "onnxruntime")
-DEVICES = ("cpu", "cuda")
 TOLERANCE = {"cpu": 0.001, "cuda": 0.005}
 
 # Rough and fixed, for a machine of a few cores, so that the choice does not change with the workers or on resuming.
@@ -36,9 +35,8 @@ class Choice(NamedTuple):
 
 def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
     """Settle "auto" for this model and about this many sites. A card that is in sight is tried for real."""
-    for option, value, known in (("engine", engine, ENGINES), ("device", device, DEVICES)):
-        if value not in ("auto", *known):
-            raise UsageError(f"--{option} must be auto, {' or '.join(known)}, not {value!r}")
+    defaults.check_choice("engine", engine, (defaults.AUTO, *defaults.ENGINES))
+    defaults.check_choice("device", device, (defaults.AUTO, *defaults.DEVICES))
     if device == "auto":
         by_table = model.stages and model.stages.is_table_network and engine != "onnxruntime"
         rate = _TABLE_SITES_PER_SECOND if by_table else _OTHER_SITES_PER_SECOND

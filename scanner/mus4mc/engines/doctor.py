@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from mus4mc.engines import DEVICES, ENGINES, TOLERANCE, Choice, build_engine, largest_error, measure_rate
+from mus4mc.defaults import DEVICES, ENGINES
+from mus4mc.engines import TOLERANCE, Choice, build_engine, largest_error, measure_rate
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 from mus4mc.model.catalog import BUNDLED

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import read_text
 
 log = logging.getLogger(__name__)
 
-STYLES = ("ucsc", "ensembl")
 _CHROMOSOME = re.compile(r"\d+[A-Za-z]?|[IVX]+|[YZWM]|MT")
 _GENBANK = re.compile(r"[A-Z]{1,6}\d+\.\d+")
 _SOURCES = {"ucsc", "ensembl", "genbank", "refseq", "assembly", "ncbi"}
@@ -95,7 +95,11 @@ def read_aliases(path: PathLike) -> dict[str, dict[str, str]]:
             synonyms = [cell for cell in row if cell and not set(cell.split(",")) <= _SOURCES]
             styled = next((aliases[name] for name in synonyms if name in aliases), {})
             styled |= _by_spelling(synonyms)
-            styled |= {label: cell for label, cell in zip(header, row, strict=False) if label in STYLES and cell}
+            styled |= {
+                label: cell
+                for label, cell in zip(header, row, strict=False)
+                if label in defaults.CONTIG_STYLES and cell
+            }
             aliases |= dict.fromkeys(synonyms, styled)
     return aliases
 
@@ -106,8 +110,7 @@ def restyle(names: list[str], style: str | None, aliases: PathLike | None) -> li
         if aliases:
             raise UsageError("--aliases needs --contig-names ucsc or ensembl")
         return names
-    if style not in STYLES:
-        raise UsageError(f"--contig-names must be ucsc or ensembl, not {style!r}")
+    defaults.check_choice("contig-names", style, defaults.CONTIG_STYLES)
     table = read_aliases(aliases) if aliases else {}
     if aliases and not any(name in table for name in names):
         raise Mus4mcError(f"{aliases} lists none of the genome's contigs, such as {quote_first(names)}")

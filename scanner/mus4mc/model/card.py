@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError
 
 MODEL_FORMAT = 1
 CARD_KEY = "mus4mc.card"
 STAGES_KEY = "mus4mc.stages"
 
-DEFAULT_FPR = 0.01
 SCALE = 1000
 Thousandths = NDArray[np.uint16]
 
@@ -45,8 +45,7 @@ class Card:
 
     def strands(self, asked: str) -> str:
         """Return the strands to score. A transcript has only the one that is given."""
-        if asked not in ("both", "+", "-"):
-            raise UsageError(f"--strand must be both, + or -, not {asked!r}")
+        defaults.check_choice("strand", asked, defaults.STRANDS)
         if self.molecule == "RNA" and asked == "-":
             raise UsageError("an RNA model scores only the given strand, so --strand - leaves nothing")
         return "+" if self.molecule == "RNA" else asked
@@ -59,7 +58,7 @@ class Card:
             return least_thousandths(min_prob)
         counts = np.array(self.background_at_or_above)
         if fpr is None:
-            fpr = DEFAULT_FPR
+            fpr = defaults.FPR
         elif not 0 < fpr <= 1:
             raise UsageError(f"--fpr must be above 0 and at most 1, not {fpr}")
         elif fpr < (least := max(counts[-1], 1) / counts[0]):

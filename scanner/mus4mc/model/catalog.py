@@ -6,7 +6,6 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 
 BUNDLED = ("mouse", "mus4mcpred", "multiscale", "deep5hmc")
-DEFAULT_MODEL = BUNDLED[0]
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 
 

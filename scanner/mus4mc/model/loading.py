@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 from mus4mc.model.card import CARD_KEY, MODEL_FORMAT, STAGES_KEY, Card
-from mus4mc.model.catalog import BUNDLED, DEFAULT_MODEL, find_model
+from mus4mc.model.catalog import BUNDLED, find_model
 from mus4mc.model.stages import Floats, Stages
 from mus4mc.sequence.bases import WINDOW, Codes, random_windows
 
@@ -75,7 +76,7 @@ class Model:
         return {"name": self.name, "path": str(self.path), **asdict(self.card)}
 
 
-def load_model(model: PathLike | Model = DEFAULT_MODEL) -> Model:
+def load_model(model: PathLike | Model = defaults.MODEL) -> Model:
     """Open a bundled model by name, or any model by path."""
     if isinstance(model, Model):
         return model

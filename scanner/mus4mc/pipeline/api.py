@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import write_whole
@@ -19,7 +20,7 @@ from mus4mc.pipeline.merging import Merger, as_ranges, find_bad_pieces, merge_pi
 from mus4mc.pipeline.pieces import Piece, Tally
 from mus4mc.pipeline.plan import KERNELS, MERGED_FILE, Plan
 from mus4mc.pipeline.running import open_scorer, run_on_cluster, run_on_threads
-from mus4mc.pipeline.schedulers import SCHEDULERS, submit_script, task_from_environment
+from mus4mc.pipeline.schedulers import submit_script, task_from_environment
 from mus4mc.pipeline.summary import Summary, summary_path
 from mus4mc.runtime.progress import short_time
 from mus4mc.runtime.resources import worker_count
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TASK_CPUS, _GPU_TASK_CPUS = 2, 8
 _MERGE_BYTES_PER_SECOND = 100e6  # a busy shared file system
 _COST_PER_BASE = 0.02  # reading a gap is not free
 
@@ -148,10 +148,9 @@ def plan(
     from mus4mc.pipeline.planning import check_disk, count_sites, make_plan, run_trial, scorer_on_cpu
     from mus4mc.runtime.jit import compiled_kernels
 
-    if tasks < 1:
-        raise UsageError(f"--tasks must be at least 1, not {tasks}")
-    if script not in (None, *SCHEDULERS):
-        raise UsageError(f"--script must be one of {', '.join(SCHEDULERS)}, not {script!r}")
+    defaults.check_at_least("tasks", tasks, 1)
+    if script is not None:
+        defaults.check_choice("script", script, defaults.SCHEDULERS)
     asked, directory = ScanOptions(genome, output, **options), Path(work).absolute()
     task_cpus = worker_count(asked.workers) if asked.workers is not None else None
     planned, model = make_plan(asked, on_this_machine=False)
@@ -173,7 +172,7 @@ def plan(
     script_path = None
     if script:
         gpu = planned.settings.device == "cuda"
-        cpus = task_cpus or (_GPU_TASK_CPUS if gpu else _TASK_CPUS)
+        cpus = task_cpus or (defaults.GPU_TASK_CPUS if gpu else defaults.TASK_CPUS)
         script_path = directory / f"submit.{script}.sh"
         times = seconds / planned.tasks / cpus, size / _MERGE_BYTES_PER_SECOND
         write_whole(script_path, submit_script(script, directory, planned.tasks, cpus, gpu, *times))

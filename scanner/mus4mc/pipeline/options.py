@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mus4mc import defaults
 from mus4mc.errors import UsageError
 from mus4mc.io.paths import PathLike
 from mus4mc.model.card import Card
-from mus4mc.model.catalog import DEFAULT_MODEL
 from mus4mc.model.loading import Model
-from mus4mc.sequence.sites import CONTEXTS, Filters
+from mus4mc.sequence.sites import Filters
 from mus4mc.tracks import Output
 
 
@@ -21,7 +21,7 @@ class ScanOptions:
     density: PathLike | None = None
     fpr: float | None = None
     min_prob: float | None = None
-    model: PathLike | Model = DEFAULT_MODEL
+    model: PathLike | Model = defaults.MODEL
     device: str = "auto"
     engine: str = "auto"
     workers: int | None = None
@@ -43,6 +43,6 @@ class ScanOptions:
 
     def filters(self, card: Card) -> Filters:
         context = self.context.upper().replace("CPG", "CG") if self.context else None
-        if context not in (None, *CONTEXTS):
-            raise UsageError(f"--context must be CG, CHG or CHH, not {self.context!r}")
+        if context:
+            defaults.check_choice("context", context, defaults.CONTEXTS)
         return Filters(card.strands(self.strand), context, self.skip_masked)

@@ -85,7 +85,6 @@ _DIALECTS = {
         account="-P NAME -q NAME",
     ),
 }
-SCHEDULERS = tuple(_DIALECTS)
 
 
 def _request(dialect: _Dialect, cpus: int, seconds: float, gpu: bool) -> str:

@@ -4,7 +4,7 @@ import os
 import resource
 import sys
 
-from mus4mc.errors import UsageError
+from mus4mc import defaults
 
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
 
@@ -12,8 +12,7 @@ _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", 
 def worker_count(asked: int | None = None) -> int:
     """Return `asked`, or else the least of the affinity mask, the cgroup quota and the scheduler's grant."""
     if asked is not None:
-        if asked < 1:
-            raise UsageError(f"--workers must be at least 1, not {asked}")
+        defaults.check_at_least("workers", asked, 1)
         return asked
     from dask.system import cpu_count  # knows the cgroup quota
 

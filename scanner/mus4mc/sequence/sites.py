@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.defaults import CONTEXTS
 from mus4mc.inputs.genome import Genome
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
 from mus4mc.sequence.stretches import Stretches
 
 PLUS, MINUS = b"+-"
-CONTEXTS = ("CG", "CHG", "CHH")
 SKIP_REASONS = ("near_contig_end", "ambiguous_base", "other_strand", "other_context", "masked")
 _NEAR_END, _AMBIGUOUS, _STRAND, _CONTEXT, _MASKED = range(5)
 
