@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from mus4mc.browser.shown import Shown, Track, gather
+from mus4mc.browser.track_set import Track, TrackSet, open_track_set
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import check_outputs, write_whole
 
@@ -26,12 +26,12 @@ def _label(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_. +-]", "_", text)
 
 
-def _hub(shown: Shown, assembly: str, relative: Relative) -> str:
+def _hub(track_set: TrackSet, assembly: str, relative: Relative) -> str:
     stanzas = [
         "hub mus4mc\nshortLabel mus4mc\nlongLabel Cytosine scores from mus4mc\nuseOneFile on\nemail none",
         f"genome {assembly}",
     ]
-    for number, track in enumerate(shown.tracks, 1):
+    for number, track in enumerate(track_set.tracks, 1):
         if track.format != "bigWig":
             log.warning("%s is left out of the hub, which takes only bigWig", track.path.name)
             continue
@@ -44,11 +44,11 @@ def _hub(shown: Shown, assembly: str, relative: Relative) -> str:
     return "\n\n".join(stanzas) + "\n"
 
 
-def _igv_session(shown: Shown, fasta: Path, relative: Relative) -> str:
-    session = ElementTree.Element("Session", genome=relative(fasta), locus=shown.locus_text, version="8")
+def _igv_session(track_set: TrackSet, fasta: Path, relative: Relative) -> str:
+    session = ElementTree.Element("Session", genome=relative(fasta), locus=track_set.locus_text, version="8")
     resources = ElementTree.SubElement(session, "Resources")
     panel = ElementTree.SubElement(session, "Panel", name="DataPanel")
-    for track in shown.tracks:
+    for track in track_set.tracks:
         path = relative(track.path)
         ElementTree.SubElement(
             resources, "Resource", {"path": path} | ({"index": relative(track.tabix)} if track.tabix else {})
@@ -61,7 +61,7 @@ def _igv_session(shown: Shown, fasta: Path, relative: Relative) -> str:
     return ElementTree.tostring(session, "unicode", xml_declaration=True) + "\n"
 
 
-def _jbrowse(shown: Shown, assembly: str, fasta: Path, relative: Relative) -> str:
+def _jbrowse(track_set: TrackSet, assembly: str, fasta: Path, relative: Relative) -> str:
     def location(path: Path | str) -> dict[str, str]:
         return {"uri": quote(os.fsencode(relative(Path(path)))), "locationType": "UriLocation"}
 
@@ -73,7 +73,7 @@ def _jbrowse(shown: Shown, assembly: str, fasta: Path, relative: Relative) -> st
         return {"type": f"{kind}TabixAdapter", f"{track.format}GzLocation": location(track.path), "index": index}
 
     tracks = []
-    for number, track in enumerate(shown.tracks, 1):
+    for number, track in enumerate(track_set.tracks, 1):
         kind = "FeatureTrack" if track.format == "bed" else "QuantitativeTrack"
         entry = {"type": kind, "trackId": f"mus4mc{number}", "name": _label(track.path.name)}
         axis = {"type": "LinearWiggleDisplay", "displayId": f"mus4mc{number}-axis", "minScore": 0}
@@ -101,30 +101,32 @@ def write_browser_files(
     aliases: PathLike | None = None,
 ) -> list[Path]:
     """Write the three files, and return their paths. They name the tracks by relative paths."""
-    shown, folder = gather(tracks, genome, locus, contig_names, aliases), Path(directory).resolve()
-    known = _ASSEMBLY_BY_LONGEST_CONTIG.get(int(shown.genome.lengths.max()))
-    assembly = _label(assembly or known or shown.genome.source.name.split(".")[0] or "genome").replace(" ", "_")
+    track_set, folder = open_track_set(tracks, genome, locus, contig_names, aliases), Path(directory).resolve()
+    known = _ASSEMBLY_BY_LONGEST_CONTIG.get(int(track_set.genome.lengths.max()))
+    assembly = _label(assembly or known or track_set.genome.source.name.split(".")[0] or "genome").replace(" ", "_")
 
     def relative(path: Path) -> str:
         return os.path.relpath(path.parent.resolve() / path.name, folder)
 
     # Browsers look for an index beside the FASTA, and the user's folder is not ours to write in.
-    block_index = shown.genome.gzi.read_bytes()
+    block_index = track_set.genome.gzi.read_bytes()
     fasta = folder / f"mus4mc-genome.fa{'.gz' * bool(block_index)}"
     texts = {
-        folder / "hub.txt": _hub(shown, assembly, relative),
-        folder / "igv_session.xml": _igv_session(shown, fasta, relative),
-        folder / "jbrowse.json": _jbrowse(shown, assembly, fasta, relative),
+        folder / "hub.txt": _hub(track_set, assembly, relative),
+        folder / "igv_session.xml": _igv_session(track_set, fasta, relative),
+        folder / "jbrowse.json": _jbrowse(track_set, assembly, fasta, relative),
     }
-    indexes = {Path(f"{fasta}.fai"): shown.fasta_index()} | ({Path(f"{fasta}.gzi"): block_index} if block_index else {})
+    indexes = {Path(f"{fasta}.fai"): track_set.fasta_index()} | (
+        {Path(f"{fasta}.gzi"): block_index} if block_index else {}
+    )
     folder.mkdir(parents=True, exist_ok=True)
     check_outputs([*texts, *indexes], [genome, aliases])
-    if fasta != shown.genome.source:
+    if fasta != track_set.genome.source:
         fasta.unlink(missing_ok=True)
-        if shown.genome.readable == shown.genome.source:
-            fasta.symlink_to(relative(shown.genome.source))
+        if track_set.genome.readable == track_set.genome.source:
+            fasta.symlink_to(relative(track_set.genome.source))
         else:
-            shutil.copyfile(shown.genome.readable, fasta)  # the cache may be emptied
+            shutil.copyfile(track_set.genome.readable, fasta)  # the cache may be emptied
     for path in (*texts, *indexes):
         write_whole(path, texts.get(path) or indexes[path])
     return list(texts)

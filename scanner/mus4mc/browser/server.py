@@ -16,7 +16,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import send_file
 from werkzeug.wrappers import Request, Response
 
-from mus4mc.browser.shown import WIDEST_TEXT_VIEW, Shown, Track, gather
+from mus4mc.browser.track_set import WIDEST_TEXT_VIEW, Track, TrackSet, open_track_set
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 
@@ -39,21 +39,26 @@ def _track_config(track: Track, address: str) -> dict[str, Any]:
     return config | {"type": "wig", "autoscale": False, "min": 0, "max": 1, "color": "#2166ac", "height": 70}
 
 
-def _site(shown: Shown) -> dict[str, Path | bytes]:
+def _site(track_set: TrackSet) -> dict[str, Path | bytes]:
     """Return all that is served, by address. No address comes from a user's file name."""
     files: dict[str, Path | bytes] = {name: _STATIC / (name or "index.html") for name in _PAGE_TYPES}
-    files |= {"genome.fa": shown.genome.readable, "genome.fai": shown.fasta_index()}
-    reference = {"id": "genome", "name": shown.genome.source.name, "fastaURL": "genome.fa", "indexURL": "genome.fai"}
-    if block_index := shown.genome.gzi.read_bytes():
+    files |= {"genome.fa": track_set.genome.readable, "genome.fai": track_set.fasta_index()}
+    reference = {
+        "id": "genome",
+        "name": track_set.genome.source.name,
+        "fastaURL": "genome.fa",
+        "indexURL": "genome.fai",
+    }
+    if block_index := track_set.genome.gzi.read_bytes():
         files["genome.gzi"], reference["compressedIndexURL"] = block_index, "genome.gzi"
     configs = []
-    for number, track in enumerate(shown.tracks):
+    for number, track in enumerate(track_set.tracks):
         address = f"track{number}.{track.format}{'.gz' * (track.path.suffix.lower() == '.gz')}"
         files[address] = track.path
         if track.tabix:
             files[address + track.tabix.suffix] = track.tabix
         configs.append(_track_config(track, address))
-    config = {"reference": reference | {"wholeGenomeView": False}, "locus": shown.locus_text, "tracks": configs}
+    config = {"reference": reference | {"wholeGenomeView": False}, "locus": track_set.locus_text, "tracks": configs}
     return files | {"config.json": json.dumps(config).encode()}
 
 
@@ -115,4 +120,4 @@ def view(
     port: int = 0,
 ) -> Viewer:
     """Start serving. Use the result in a `with` block, and open its `url`."""
-    return Viewer(_site(gather(tracks, genome, locus, contig_names, aliases)), port)
+    return Viewer(_site(open_track_set(tracks, genome, locus, contig_names, aliases)), port)

@@ -45,7 +45,7 @@ def _as_the_tracks_spell_them(contigs: ContigMatcher, tracks: list[Track]) -> li
     return [spelled.get(contig, name) for contig, name in enumerate(contigs.names)]
 
 
-class Shown(NamedTuple):
+class TrackSet(NamedTuple):
     tracks: list[Track]
     genome: Genome
     names: list[str]  # of the contigs, as the tracks spell them
@@ -63,13 +63,13 @@ class Shown(NamedTuple):
         return f"{self.locus[0]}:{self.locus[1] + 1}-{self.locus[2]}"
 
 
-def gather(
+def open_track_set(
     tracks: PathLike | Sequence[PathLike],
     genome: PathLike,
     locus: str | None,
     contig_names: str | None,
     aliases: PathLike | None,
-) -> Shown:
+) -> TrackSet:
     described = [_describe(path) for path in (tracks if isinstance(tracks, list | tuple) else [tracks])]  # type: ignore[arg-type]
     if not described:
         raise UsageError("give at least one track")
@@ -84,4 +84,4 @@ def gather(
             start = (contig, first[1], first[1] + _FIRST_VIEW)
     contig, low, high = parse_region(locus, contigs) if locus else start
     length = int(opened.lengths[contig])
-    return Shown(described, opened, names, (names[contig], min(low, length - 1), min(high or length, length)))
+    return TrackSet(described, opened, names, (names[contig], min(low, length - 1), min(high or length, length)))
