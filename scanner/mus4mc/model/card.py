@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 CARD_KEY = "mus4mc.card"
 STAGES_KEY = "mus4mc.stages"
 
@@ -31,6 +31,14 @@ def least_thousandths(min_prob: float) -> int:
     return int(np.ceil(round(min_prob * SCALE, 6)))
 
 
+def _is_list_of(value: object, *kinds: type) -> bool:
+    return isinstance(value, list) and all(type(item) in kinds for item in value)
+
+
+def _is_thousandths(value: object) -> bool:
+    return type(value) is int and 0 <= value <= SCALE
+
+
 @dataclass(frozen=True)
 class Card:
     architecture: str
@@ -42,6 +50,32 @@ class Card:
     background_at_or_above: list[int]
     written_by: str
     format_version: int = MODEL_FORMAT
+    # In thousandths. A model trained on calls has one; any other calls at the default --fpr.
+    default_threshold: int | None = None
+    composition: list[float] | None = None  # of the genome that it was trained on
+    # The lowest hashes of its positive windows, by which `evaluate` knows the training data.
+    training_fingerprint: list[int] | None = None
+
+    def __post_init__(self) -> None:
+        """Raise ValueError for a card that could give wrong calls."""
+        texts = self.architecture, self.modification, self.written_by
+        counts = self.background_at_or_above
+        sound = (
+            all(isinstance(text, str) for text in texts)
+            and self.molecule in ("DNA", "RNA")
+            and isinstance(self.training, dict)
+            and isinstance(self.validation, dict)
+            and _is_list_of(counts, int)
+            and len(counts) == SCALE + 1
+            and counts == sorted(counts, reverse=True)
+            and counts[0] > 0
+            and counts[-1] >= 0
+            and (self.default_threshold is None or _is_thousandths(self.default_threshold))
+            and (self.composition is None or _is_list_of(self.composition, int, float))
+            and (self.training_fingerprint is None or _is_list_of(self.training_fingerprint, int))
+        )
+        if not sound:
+            raise ValueError("a field of the model card has an impossible value")
 
     def strands(self, asked: str) -> str:
         """Return the strands to score. A transcript has only the one that is given."""
@@ -56,6 +90,8 @@ class Card:
             if fpr is not None:
                 raise UsageError("give --fpr or --min-prob, not both")
             return least_thousandths(min_prob)
+        if fpr is None and self.default_threshold is not None:
+            return self.default_threshold
         counts = np.array(self.background_at_or_above)
         if fpr is None:
             fpr = defaults.FPR
