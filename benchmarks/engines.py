@@ -45,10 +45,10 @@ def onnx_runtime_rate(model: Model, windows: Codes) -> float:
 def torch_rate(model: Model, windows: Codes, device: str) -> float:
     """At its best batch size and precision."""
     torch.backends.cudnn.benchmark = True
-    on_card, rates = device == "cuda", []
+    on_gpu, rates = device == "cuda", []
     network = load_network(model).eval().for_export().to(device)
     for size, dtype in product(
-        (4096, 16384, 65536) if on_card else (256, 2048), (torch.float32, torch.float16)[: 1 + on_card]
+        (4096, 16384, 65536) if on_gpu else (256, 2048), (torch.float32, torch.float16)[: 1 + on_gpu]
     ):
         batch, typed = (
             torch.tensor(np.resize(windows, (size, windows.shape[1])), device=device).long(),
@@ -59,12 +59,12 @@ def torch_rate(model: Model, windows: Codes, device: str) -> float:
 
 
 def kernel_rate(engine: Engine, windows: Codes) -> float:
-    """The Triton kernels with their input on one card already, or else `score` on all cores."""
-    if lanes := getattr(engine, "lanes", None):
-        lane = lanes.items[0]
-        codes, starts = lay_end_to_end(np.resize(windows, (lane.capacity, windows.shape[1])))
-        on_card = torch.tensor(codes, device=lane.device), torch.tensor(starts, device=lane.device).int()
-        return lane.capacity / seconds(lambda: lane.run_batch(*on_card).sum().item(), 9)
+    """The Triton kernels with their input on one GPU already, or else `score` on all cores."""
+    if streams := getattr(engine, "streams", None):
+        stream = streams.items[0]
+        codes, starts = lay_end_to_end(np.resize(windows, (stream.capacity, windows.shape[1])))
+        on_gpu = torch.tensor(codes, device=stream.device), torch.tensor(starts, device=stream.device).int()
+        return stream.capacity / seconds(lambda: stream.run_batch(*on_gpu).sum().item(), 9)
     with ThreadPoolExecutor(worker_count()) as pool:
         return sum(pool.map(lambda _: measure_rate(engine, 2), range(worker_count())))
 
@@ -75,8 +75,8 @@ def kernel_rate(engine: Engine, windows: Codes) -> float:
 @click.option("--model", "names", multiple=True, default=BUNDLED)
 def main(folder: Path, real: Path | None, names: tuple[str, ...]) -> None:
     windows = sample_background(open_genome(real or genome_of(folder, 3_000_000)), "both", 0, 50_000)[0]
-    cards = f" and {torch.cuda.device_count()} {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
-    table(f"Thousand sites a second on all cores{cards}", "Model", "Engine", "Scoring alone", "Whole scan to bigWig",
+    gpus = f" and {torch.cuda.device_count()} {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    table(f"Thousand sites a second on all cores{gpus}", "Model", "Engine", "Scoring alone", "Whole scan to bigWig",
           "Scanned", "Largest error", "Mean error")  # fmt: skip
     for name in names:
         model = mus4mc.load_model(name)

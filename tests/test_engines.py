@@ -26,10 +26,10 @@ from mus4mc_export.training.fitting import logits
 from reference import as_codes, naive_sites, read_fasta
 
 FUSED = ["mouse", "mus4mcpred", "multiscale"]
-CARD_DEVICES = [
-    pytest.param("cpu", id="interpreter", marks=pytest.mark.skipif(cuda.has_card(), reason="there is a GPU"))
+TRITON_DEVICES = [
+    pytest.param("cpu", id="interpreter", marks=pytest.mark.skipif(cuda.has_gpu(), reason="there is a GPU"))
 ]
-CARD_DEVICES.append(pytest.param("cuda:0", marks=pytest.mark.skipif(not cuda.has_card(), reason="needs a GPU")))
+TRITON_DEVICES.append(pytest.param("cuda:0", marks=pytest.mark.skipif(not cuda.has_gpu(), reason="needs a GPU")))
 VARIANTS = [
     ("mus4mcpred", {"word_layers": 3, "views": ("character", "word")}),
     ("mus4mcpred", {"views": ("character",), "convolutions": 1}),
@@ -93,7 +93,7 @@ def test_fixed_point_tables_cannot_overflow_and_come_back_exactly():
     np.testing.assert_array_equal(again * again_scale, whole * scale)
 
 
-@pytest.mark.parametrize("device", CARD_DEVICES)
+@pytest.mark.parametrize("device", TRITON_DEVICES)
 @pytest.mark.parametrize("name", ["mouse", *(pytest.param(name, marks=pytest.mark.slow) for name in FUSED[1:])])
 def test_triton_kernels_on_real_sequence(data, name, device):
     sequence = next(iter(read_fasta(data / "mouse_genome/chrM.fa").values()))
@@ -104,7 +104,7 @@ def test_triton_kernels_on_real_sequence(data, name, device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", CARD_DEVICES)
+@pytest.mark.parametrize("device", TRITON_DEVICES)
 @pytest.mark.parametrize(("architecture", "variant"), VARIANTS)
 def test_other_networks_need_no_new_triton_kernel(architecture, variant, device):
     network, windows = lively(architecture, variant), random_windows(100)
@@ -123,20 +123,20 @@ def test_triton_kernels_compile(capability, tmp_path):
     )
     assert {kernel["name"] for kernel in compiled} == {"table_network", "find_rows", "bilstm", "convolution", "head"}
     assert all(kernel["tensor_cores"] for kernel in compiled if kernel["name"] in ("bilstm", "convolution", "head"))
-    assert max(kernel["shared"] for kernel in compiled) <= 99 * 1024  # what a consumer card gives a block
+    assert max(kernel["shared"] for kernel in compiled) <= 99 * 1024  # what a consumer GPU gives a block
 
 
 def test_batches_fit_the_free_memory():
     pytest.importorskip("triton")
-    from mus4mc.engines.gpu import LANES_PER_CARD, Lane, capacity_for
+    from mus4mc.engines.gpu import STREAMS_PER_GPU, Stream, capacity_for
 
     stages = mus4mc.load_model("mus4mcpred").stages
     for free in (300e6, 7e9):
-        lane = Lane(stages, torch.device("meta"), capacity_for(stages, int(free)))
+        stream = Stream(stages, torch.device("meta"), capacity_for(stages, int(free)))
         tensors = {
-            id(a.untyped_storage()): a for launch in lane.launches for a in launch.arguments if torch.is_tensor(a)
+            id(a.untyped_storage()): a for launch in stream.launches for a in launch.arguments if torch.is_tensor(a)
         }
-        assert free / 4 < LANES_PER_CARD * sum(a.untyped_storage().nbytes() for a in tensors.values()) < 0.55 * free
+        assert free / 4 < STREAMS_PER_GPU * sum(a.untyped_storage().nbytes() for a in tensors.values()) < 0.55 * free
     with pytest.raises(mus4mc.Mus4mcError, match="memory"):
         capacity_for(stages, 10**6)
 
@@ -147,15 +147,15 @@ def test_a_bound_session_pads_its_last_batch(mouse):
     np.testing.assert_allclose(session.run(windows), mouse.reference(windows), atol=1e-6)
 
 
-@pytest.mark.skipif(not cuda.has_card(), reason="needs a GPU")
+@pytest.mark.skipif(not cuda.has_gpu(), reason="needs a GPU")
 @pytest.mark.parametrize("engine", ["fused", "onnxruntime"])
-def test_a_scan_on_a_card(genome, engine):
+def test_a_scan_on_a_gpu(genome, engine):
     for device in ("cpu", "cuda"):
         assert mus4mc.scan(genome, f"{device}.bg", model="mus4mcpred", engine=engine, device=device).device == device
     np.testing.assert_allclose(*(np.loadtxt(f"{device}.bg", usecols=3) for device in ("cpu", "cuda")), atol=0.006)
 
 
-@pytest.mark.skipif(cuda.has_card(), reason="there is a GPU")
+@pytest.mark.skipif(cuda.has_gpu(), reason="there is a GPU")
 def test_cuda_without_a_gpu_is_an_error(refused, genome, mouse):
     for engine in ("auto", "onnxruntime"):
         assert "no usable GPU: the NVIDIA driver" in refused(
@@ -178,16 +178,16 @@ def test_cuda_without_a_gpu_is_an_error(refused, genome, mouse):
         ("deep5hmc", 10**9, 9, ("onnxruntime", "cuda")),
     ],
 )
-def test_auto_takes_a_card_only_for_enough_work(monkeypatch, name, sites, generation, expected):
+def test_auto_takes_a_gpu_only_for_enough_work(monkeypatch, name, sites, generation, expected):
     pytest.importorskip("triton")
     monkeypatch.setattr(cuda, "generations", lambda: [generation])
     monkeypatch.setattr(engines, "open_engine", lambda *_: None)
     assert choose_engine(mus4mc.load_model(name), "auto", "auto", sites) == expected
 
 
-def test_a_card_that_cannot_start_gives_way_only_under_auto(monkeypatch, refused, genome):
+def test_a_gpu_that_cannot_start_gives_way_only_under_auto(monkeypatch, refused, genome):
     """The driver's answer is made up, so both GPU engines really fail to start."""
-    if cuda.has_card():
+    if cuda.has_gpu():
         pytest.skip("there is a GPU")
     monkeypatch.setattr(cuda, "generations", lambda: [9])
     model = mus4mc.load_model("mus4mcpred")

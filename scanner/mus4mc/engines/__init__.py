@@ -34,17 +34,17 @@ class Choice(NamedTuple):
 
 
 def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
-    """Settle "auto" for this model and about this many sites. A card that is in sight is tried for real."""
+    """Settle "auto" for this model and about this many sites. A GPU that is in sight is tried for real."""
     defaults.check_choice("engine", engine, (defaults.AUTO, *defaults.ENGINES))
     defaults.check_choice("device", device, (defaults.AUTO, *defaults.DEVICES))
     if device == "auto":
         by_table = model.stages and model.stages.is_table_network and engine != "onnxruntime"
         rate = _TABLE_SITES_PER_SECOND if by_table else _OTHER_SITES_PER_SECOND
-        if sites / rate > _GPU_START_SECONDS and cuda.has_card():
+        if sites / rate > _GPU_START_SECONDS and cuda.has_gpu():
             try:
-                on_card = choose_engine(model, engine, "cuda", sites)
-                open_engine(model, on_card)
-                return on_card
+                on_gpu = choose_engine(model, engine, "cuda", sites)
+                open_engine(model, on_gpu)
+                return on_gpu
             except Mus4mcError as error:
                 log.warning("using the CPU: %s", error)
         device = "cpu"
@@ -52,7 +52,7 @@ def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
         return Choice(engine, device)
     try:
         _check_fused(model, device)
-        if device == "cuda" and cuda.has_card():
+        if device == "cuda" and cuda.has_gpu():
             open_engine(model, Choice("fused", device))
     except Mus4mcError as error:
         if engine == "fused":
@@ -74,18 +74,18 @@ def _check_fused(model: Model, device: str) -> Stages:
 def build_engine(model: Model, choice: Choice) -> Engine:
     if choice.device == "cpu":
         return fused_cpu_engine(_check_fused(model, "cpu")) if choice.engine == "fused" else CpuSession(model)
-    cards = len(cuda.generations())
+    gpus = len(cuda.generations())
     try:
         if choice.engine == "onnxruntime":
-            return CudaSessions(model, cards)
+            return CudaSessions(model, gpus)
         stages = _check_fused(model, "cuda")
         os.environ.setdefault("TRITON_CACHE_DIR", str(kernel_directory() / "triton"))  # home may be read-only
         from mus4mc.engines.gpu import GpuEngine
 
-        return GpuEngine(stages, [f"cuda:{card}" for card in range(cards)])
+        return GpuEngine(stages, [f"cuda:{number}" for number in range(gpus)])
     except Mus4mcError:
         raise
-    except Exception as error:  # no C compiler for Triton, a full card, a driver that is too old
+    except Exception as error:  # no C compiler for Triton, a full GPU, a driver that is too old
         raise Mus4mcError(f"no usable GPU: the {choice.engine} engine did not start: {error}") from error
 
 

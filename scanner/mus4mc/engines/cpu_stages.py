@@ -114,11 +114,11 @@ def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
                 gates = _four_biases(weights, at + 4 * (op.inputs + units))
                 gates = _four_sums(gates, weights, at, memory, inputs, op.inputs)
                 gates = _four_sums(gates, weights, at + 4 * op.inputs, memory, last_state, units if done else 0)
-                let_in, keep, new, let_out = gates
-                cell = (_tanh(keep) * 0.5 + 0.5) * load(memory, unit * LANES, LANES)
-                cell = cell + (_tanh(let_in) * 0.5 + 0.5) * _tanh(new)
+                input_gate, forget_gate, candidate, output_gate = gates
+                cell = (_tanh(forget_gate) * 0.5 + 0.5) * load(memory, unit * LANES, LANES)
+                cell = cell + (_tanh(input_gate) * 0.5 + 0.5) * _tanh(candidate)
                 store(memory, unit * LANES, cell)
-                store(memory, state + unit * LANES, _tanh(let_out) * 0.5 + 0.5)
+                store(memory, state + unit * LANES, _tanh(output_gate) * 0.5 + 0.5)
             for unit in range(units):  # apart from the loop above, whose long chain would hold it up
                 gate = load(memory, state + unit * LANES, LANES)
                 store(memory, state + unit * LANES, gate * _tanh(load(memory, unit * LANES, LANES)))

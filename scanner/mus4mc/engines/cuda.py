@@ -1,4 +1,4 @@
-"""Ask the NVIDIA driver for its cards, without the seconds that importing torch takes."""
+"""Ask the NVIDIA driver for its GPUs, without the seconds that importing torch takes."""
 
 import ctypes
 from functools import cache
@@ -12,7 +12,7 @@ _OLDEST_FOR_TRITON = 8
 
 @cache
 def generations() -> list[int]:
-    """Return each visible card's major compute capability, or raise an error that names what is missing."""
+    """Return each visible GPU's major compute capability, or raise an error that names what is missing."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
@@ -20,16 +20,16 @@ def generations() -> list[int]:
     count = ctypes.c_int()
     if (status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))) or not count.value:
         raise Mus4mcError(
-            f"no usable GPU: the NVIDIA driver shows no card (status {status}); "
+            f"no usable GPU: the NVIDIA driver shows no GPU (status {status}); "
             "check CUDA_VISIBLE_DEVICES and that the job asked for one"
         )
     majors = [ctypes.c_int() for _ in range(count.value)]
-    for card, major in enumerate(majors):
-        driver.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, card)
+    for number, major in enumerate(majors):
+        driver.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, number)
     return [major.value for major in majors]
 
 
-def has_card() -> bool:
+def has_gpu() -> bool:
     try:
         return bool(generations())
     except Mus4mcError:
@@ -37,10 +37,13 @@ def has_card() -> bool:
 
 
 def triton_obstacle() -> str | None:
-    """Say why Triton cannot run here. With no card in sight, as on a login node, only the packages count."""
+    """Say why Triton cannot run here. With no GPU in sight, as on a login node, only the packages count."""
     for package in ("torch", "triton"):
         if find_spec(package) is None:
             return f"{package} is not installed; run `pip install '.[gpu]'` in the mus4mc folder"
-    if has_card() and min(generations()) < _OLDEST_FOR_TRITON:
-        return f"Triton needs a card of compute capability {_OLDEST_FOR_TRITON}.0 or later; use --engine onnxruntime"
+    if has_gpu() and min(generations()) < _OLDEST_FOR_TRITON:
+        return f"Triton needs a GPU of compute capability {_OLDEST_FOR_TRITON}.0 or later; use --engine onnxruntime"
     return None
+
+
+has_card = has_gpu

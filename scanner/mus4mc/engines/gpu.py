@@ -1,7 +1,7 @@
 """The fused GPU engine.
 
-Each card has two lanes: a stream with its buffers. A worker thread borrows a lane only to copy and score,
-so while one lane computes the other copies, and the remaining threads read and encode.
+Each GPU has two CUDA streams, each with its buffers. A worker thread borrows a stream only to copy and score,
+so while one stream computes the other copies, and the remaining threads read and encode.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.model.stages import BiLSTM, Floats, KmerTable, Stages, View, fixed_point, pad_to
 from mus4mc.sequence.bases import Codes, Positions
 
-LANES_PER_CARD = 2
+STREAMS_PER_GPU = 2
 GRANULE = 256  # every kernel's block divides this
 MOST_WINDOWS = 1 << 18  # in a batch; it also keeps every index within 32 bits
 
@@ -35,27 +35,27 @@ class Launch(NamedTuple):
 
 
 def capacity_for(stages: Stages, free_bytes: int) -> int:
-    """Return the windows in a batch, such that a card's lanes take at most half of its free memory."""
+    """Return the windows in a batch, such that a GPU's streams take at most half of its free memory."""
     layered = [view.steps for view in stages.views if view.layers]
     activations = (sum(layered) + 2 * max(layered, default=0)) * 2 * PLANE * 2
-    a_window = activations + 4 * sum(view.steps for view in stages.views) + 8
-    capacity = min(MOST_WINDOWS, free_bytes // 2 // LANES_PER_CARD // a_window // GRANULE * GRANULE)
+    bytes_per_window = activations + 4 * sum(view.steps for view in stages.views) + 8
+    capacity = min(MOST_WINDOWS, free_bytes // 2 // STREAMS_PER_GPU // bytes_per_window // GRANULE * GRANULE)
     if not capacity:
         raise Mus4mcError(f"no usable GPU: only {free_bytes / 1e6:.0f} MB of its memory are free")
     return capacity
 
 
-class Lane:
-    """The first launch takes the sequence and the starts before its own arguments."""
+class Stream:
+    """A CUDA stream with its buffers and launches. The first launch also takes the sequence and the starts."""
 
     def __init__(self, stages: Stages, device: torch.device, capacity: int) -> None:
         self.device, self.capacity = device, capacity
         self.out = torch.empty(capacity, dtype=torch.float32, device=device)
         self.launches = self._table_network(stages) if stages.is_table_network else self._stages(stages)
-        self._stream = None
+        self._cuda_stream = None
         if device.type == "cuda":
             torch.cuda.synchronize(device)  # the weights went up on the default stream
-            self._stream = torch.cuda.Stream(device)
+            self._cuda_stream = torch.cuda.Stream(device)
 
     def _upload(self, *arrays: NDArray[Any]) -> tuple[Tensor, ...]:
         return tuple(torch.tensor(np.ascontiguousarray(array), device=self.device) for array in arrays)
@@ -111,20 +111,20 @@ class Lane:
         ]
 
     def run_batch(self, codes: Tensor, starts: Tensor) -> Tensor:
-        """Score starts that are on the card already. Their count is a multiple of `GRANULE`."""
+        """Score starts that are on the GPU already. Their count is a multiple of `GRANULE`."""
         for i, (kernel, arguments, constants, columns) in enumerate(self.launches):
             sequence = () if i else (codes, starts)
             kernel[len(starts) // constants["BLOCK"], columns](*sequence, *arguments, **constants)
         return self.out[: len(starts)]
 
     def score(self, codes: Tensor, starts: Tensor, result: Tensor) -> None:
-        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
+        with torch.cuda.stream(self._cuda_stream) if self._cuda_stream else nullcontext():
             codes, starts = (part.to(self.device, non_blocking=True) for part in (codes, starts))
             for batch, part in zip(starts.split(self.capacity), result.split(self.capacity), strict=True):
                 part.copy_(self.run_batch(codes, batch), non_blocking=True)
-            if self._stream:
+            if self._cuda_stream:
                 done = torch.cuda.Event(blocking=True)  # sleep, and leave the core to an encoder
-                done.record(self._stream)
+                done.record(self._cuda_stream)
                 done.synchronize()
 
 
@@ -136,8 +136,8 @@ class GpuEngine(Engine):
         if self._pinned and not torch.cuda.is_available():
             raise Mus4mcError(f"no usable GPU: torch {torch.__version__} cannot use CUDA with this driver")
         sizes = {device: capacity or capacity_for(stages, torch.cuda.mem_get_info(device)[0]) for device in devices}
-        self.lanes = Pool(Lane(stages, torch.device(d), sizes[d]) for _ in range(LANES_PER_CARD) for d in devices)
-        for _ in devices if self._pinned else ():  # load the kernels on each card before threads race to
+        self.streams = Pool(Stream(stages, torch.device(d), sizes[d]) for _ in range(STREAMS_PER_GPU) for d in devices)
+        for _ in devices if self._pinned else ():  # load the kernels on each GPU before threads race to
             self.probabilities(np.zeros(64, np.uint8), np.zeros(1, np.int64))
 
     def probabilities(self, codes: Codes, starts: Positions) -> Floats:
@@ -148,6 +148,6 @@ class GpuEngine(Engine):
         staged_codes.numpy()[:] = codes
         staged_starts.numpy()[: len(starts)] = starts
         staged_starts.numpy()[len(starts) :] = starts[0]
-        with self.lanes.borrow() as lane:
-            lane.score(staged_codes, staged_starts, result)
+        with self.streams.borrow() as stream:
+            stream.score(staged_codes, staged_starts, result)
         return result.numpy()[: len(starts)]

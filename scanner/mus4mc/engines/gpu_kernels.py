@@ -94,10 +94,10 @@ def bilstm(source, rows, target, from_input, from_state, bias, capacity,
         gates = tl.dot(load_step(source, rows, step, window, capacity, FROM_TABLE), input_weights)
         gates = tanh(tl.dot(state, state_weights, gates) + biases[None, :])
         even, odd = tl.split(tl.permute(tl.reshape(gates, [BLOCK, 2, 2, PLANE]), [0, 3, 1, 2]))
-        let_in, new = tl.split(even)
-        keep, let_out = tl.split(odd)
-        cell = (keep * 0.5 + 0.5) * cell + (let_in * 0.5 + 0.5) * new
-        state = ((let_out * 0.5 + 0.5) * tanh(cell)).to(tl.float16)
+        input_gate, candidate = tl.split(even)
+        forget_gate, output_gate = tl.split(odd)
+        cell = (forget_gate * 0.5 + 0.5) * cell + (input_gate * 0.5 + 0.5) * candidate
+        state = ((output_gate * 0.5 + 0.5) * tanh(cell)).to(tl.float16)
         tl.store(target + places(step, window, tl.arange(0, PLANE), capacity) + backward * capacity * PLANE, state)
 
 

@@ -1,4 +1,4 @@
-"""The stages' weights as the Triton kernels want them. Nothing here needs torch or a card.
+"""The stages' weights as the Triton kernels want them. Nothing here needs torch or a GPU.
 
 Every step has 32 channels, held as two planes of 16. A BiLSTM direction writes a plane of its own, so
 that it fills whole memory sectors.

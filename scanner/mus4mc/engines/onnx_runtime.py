@@ -53,31 +53,31 @@ class BoundSession:
 
 
 class CudaSessions(Engine):
-    """Two sessions a card, so that one copies while the other computes."""
+    """Two sessions a GPU, so that one copies while the other computes."""
 
     batch = 65536
     _RUN = 8192
 
-    def __init__(self, model: Model, cards: int) -> None:
+    def __init__(self, model: Model, gpus: int) -> None:
         if _CUDA not in onnxruntime.get_available_providers():
             raise Mus4mcError("no usable GPU: this ONNX Runtime has no CUDA provider; install onnxruntime-gpu")
         onnxruntime.set_default_logger_severity(4)
         with contextlib.redirect_stdout(io.StringIO()):  # it prints what is missing, and so does our error
             onnxruntime.preload_dlls()
-        self._sessions = Pool(self._open(model, card) for _ in range(2) for card in range(cards))
+        self._sessions = Pool(self._open(model, number) for _ in range(2) for number in range(gpus))
 
-    def _open(self, model: Model, card: int) -> BoundSession:
+    def _open(self, model: Model, number: int) -> BoundSession:
         missing = Mus4mcError(
             "no usable GPU: ONNX Runtime could not start CUDA and cuDNN; "
             "run `pip install '.[gpu]'` in the mus4mc folder"
         )
         try:
-            session = open_session(model.content, [(_CUDA, {"device_id": card, "use_tf32": 0})])
+            session = open_session(model.content, [(_CUDA, {"device_id": number, "use_tf32": 0})])
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise missing from error
         if session.get_providers()[0] != _CUDA:  # it falls back to the CPU without raising
             raise missing
-        bound = BoundSession(session, model.output, self._RUN, "cuda", card)
+        bound = BoundSession(session, model.output, self._RUN, "cuda", number)
         bound.run(np.zeros((1, WINDOW), np.uint8))  # cuDNN loads, or fails to, only now
         return bound
 
