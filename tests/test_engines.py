@@ -23,7 +23,7 @@ from mus4mc.model.stages import fixed_point
 from mus4mc.sequence.bases import random_windows
 from mus4mc_export.networks import ARCHITECTURES
 from mus4mc_export.training.fitting import logits
-from reference import as_codes, naive_sites, read_fasta
+from reference import as_codes, naive_sites, random_sequence
 
 FUSED = ["mouse", "mus4mcpred", "multiscale"]
 TRITON_DEVICES = [
@@ -94,10 +94,13 @@ def test_fixed_point_tables_cannot_overflow_and_come_back_exactly():
 
 
 @pytest.mark.parametrize("device", TRITON_DEVICES)
-@pytest.mark.parametrize("name", ["mouse", *(pytest.param(name, marks=pytest.mark.slow) for name in FUSED[1:])])
-def test_triton_kernels_on_real_sequence(data, name, device):
-    sequence = next(iter(read_fasta(data / "mouse_genome/chrM.fa").values()))
-    windows, model = as_codes([window for *_, window in naive_sites(sequence)][:300]), mus4mc.load_model(name)
+@pytest.mark.parametrize(
+    ("name", "count"), [("mouse", 300), ("multiscale", 250), pytest.param("mus4mcpred", 300, marks=pytest.mark.slow)]
+)
+def test_triton_kernels_equal_onnx_runtime(name, count, device):
+    """The first two models use every kernel between them. 300 windows take two batches."""
+    sequence = random_sequence(500, seed=4) + "C" * 60 + "AT" * 30 + "CG" * 30  # repeats push the activations furthest
+    windows, model = as_codes([window for *_, window in naive_sites(sequence)][-count:]), mus4mc.load_model(name)
     errors = np.abs(gpu_engine(model.stages, device).score_windows(windows) - model.reference(windows))
     print(f"{name}: largest error {errors.max():.1e}, mean {errors.mean():.1e}")
     assert errors.max() < 0.005 and errors.mean() < 0.0005
@@ -180,7 +183,7 @@ def test_cuda_without_a_gpu_is_an_error(refused, genome, mouse):
 )
 def test_auto_takes_a_gpu_only_for_enough_work(monkeypatch, name, sites, generation, expected):
     pytest.importorskip("triton")
-    monkeypatch.setattr(cuda, "generations", lambda: [generation])
+    monkeypatch.setattr(cuda, "open_driver", lambda: cuda.Driver((13, 0), [(generation, 0)]))
     monkeypatch.setattr(engines, "open_engine", lambda *_: None)
     assert choose_engine(mus4mc.load_model(name), "auto", "auto", sites) == expected
 
@@ -189,7 +192,7 @@ def test_a_gpu_that_cannot_start_gives_way_only_under_auto(monkeypatch, refused,
     """The driver's answer is made up, so both GPU engines really fail to start."""
     if cuda.has_gpu():
         pytest.skip("there is a GPU")
-    monkeypatch.setattr(cuda, "generations", lambda: [9])
+    monkeypatch.setattr(cuda, "open_driver", lambda: cuda.Driver((13, 0), [(9, 0)]))
     model = mus4mc.load_model("mus4mcpred")
     assert choose_engine(model, "auto", "auto", 10**9) == ("fused", "cpu")
     assert choose_engine(model, "auto", "cuda", 10**9) == ("onnxruntime", "cuda")

@@ -11,6 +11,7 @@ from mus4mc import defaults
 from mus4mc.engines import cuda
 from mus4mc.engines.base import Engine
 from mus4mc.engines.gpu_layout import fits_gpu_kernels
+from mus4mc.engines.gpu_requirements import first_line, triton_obstacle, with_advice
 from mus4mc.engines.onnx_runtime import CpuSession, CudaSessions
 from mus4mc.errors import Mus4mcError
 from mus4mc.model.loading import Model
@@ -66,7 +67,7 @@ def choose_engine(model: Model, engine: str, device: str, sites: int) -> Choice:
 def _check_fused(model: Model, device: str) -> Stages:
     if model.stages is None or (device == "cuda" and not fits_gpu_kernels(model.stages)):
         raise Mus4mcError(f"the fused engine cannot run: it has no kernels for this {model.card.architecture} network")
-    if device == "cuda" and (obstacle := cuda.triton_obstacle()):
+    if device == "cuda" and (obstacle := triton_obstacle()):
         raise Mus4mcError(f"the fused engine cannot run: {obstacle}")
     return model.stages
 
@@ -74,19 +75,27 @@ def _check_fused(model: Model, device: str) -> Stages:
 def build_engine(model: Model, choice: Choice) -> Engine:
     if choice.device == "cpu":
         return fused_cpu_engine(_check_fused(model, "cpu")) if choice.engine == "fused" else CpuSession(model)
-    gpus = len(cuda.generations())
+    gpu_count = len(cuda.open_driver().gpus)
+    if choice.engine == "onnxruntime":
+        return CudaSessions(model, gpu_count)
+    return _fused_gpu_engine(_check_fused(model, "cuda"), gpu_count)
+
+
+def _fused_gpu_engine(stages: Stages, gpu_count: int) -> Engine:
+    os.environ.setdefault("TRITON_CACHE_DIR", str(kernel_directory() / "triton"))  # home may be read-only
+    built_for = None
     try:
-        if choice.engine == "onnxruntime":
-            return CudaSessions(model, gpus)
-        stages = _check_fused(model, "cuda")
-        os.environ.setdefault("TRITON_CACHE_DIR", str(kernel_directory() / "triton"))  # home may be read-only
+        import torch
+
         from mus4mc.engines.gpu import GpuEngine
 
-        return GpuEngine(stages, [f"cuda:{number}" for number in range(gpus)])
+        built_for = torch.version.cuda
+        return GpuEngine(stages, [f"cuda:{number}" for number in range(gpu_count)])
     except Mus4mcError:
         raise
-    except Exception as error:  # no C compiler for Triton, a full GPU, a driver that is too old
-        raise Mus4mcError(f"no usable GPU: the {choice.engine} engine did not start: {error}") from error
+    except Exception as error:  # a torch without CUDA, a driver that is too old for it, a failed compiler
+        cause = f"no usable GPU: the fused engine did not start in torch: {first_line(error)}"
+        raise Mus4mcError(with_advice(cause, "torch", built_for)) from error
 
 
 def fused_cpu_engine(stages: Stages) -> Engine:

@@ -133,8 +133,6 @@ class GpuEngine(Engine):
 
     def __init__(self, stages: Stages, devices: Sequence[str], capacity: int | None = None) -> None:
         self._pinned = devices[0] != "cpu"
-        if self._pinned and not torch.cuda.is_available():
-            raise Mus4mcError(f"no usable GPU: torch {torch.__version__} cannot use CUDA with this driver")
         sizes = {device: capacity or capacity_for(stages, torch.cuda.mem_get_info(device)[0]) for device in devices}
         self.streams = Pool(Stream(stages, torch.device(d), sizes[d]) for _ in range(STREAMS_PER_GPU) for d in devices)
         for _ in devices if self._pinned else ():  # load the kernels on each GPU before threads race to

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 
 from mus4mc.engines.base import Engine, Pool
+from mus4mc.engines.gpu_requirements import first_line, with_advice
 from mus4mc.errors import Mus4mcError
 from mus4mc.model.loading import Model, open_session
 from mus4mc.model.stages import Floats
@@ -58,25 +59,23 @@ class CudaSessions(Engine):
     batch = 65536
     _RUN = 8192
 
-    def __init__(self, model: Model, gpus: int) -> None:
-        if _CUDA not in onnxruntime.get_available_providers():
-            raise Mus4mcError("no usable GPU: this ONNX Runtime has no CUDA provider; install onnxruntime-gpu")
-        onnxruntime.set_default_logger_severity(4)
-        with contextlib.redirect_stdout(io.StringIO()):  # it prints what is missing, and so does our error
-            onnxruntime.preload_dlls()
-        self._sessions = Pool(self._open(model, number) for _ in range(2) for number in range(gpus))
+    def __init__(self, model: Model, gpu_count: int) -> None:
+        try:
+            if _CUDA not in onnxruntime.get_available_providers():
+                raise RuntimeError("this build has no CUDA provider")
+            onnxruntime.set_default_logger_severity(4)
+            with contextlib.redirect_stdout(io.StringIO()) as printed:  # it names the libraries that are missing
+                onnxruntime.preload_dlls()
+            self._not_loaded = printed.getvalue()
+            self._sessions = Pool(self._open(model, number) for _ in range(2) for number in range(gpu_count))
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            cause = f"no usable GPU: ONNX Runtime {onnxruntime.__version__} did not start: {first_line(error)}"
+            raise Mus4mcError(with_advice(cause, "onnxruntime", onnxruntime.cuda_version)) from error
 
     def _open(self, model: Model, number: int) -> BoundSession:
-        missing = Mus4mcError(
-            "no usable GPU: ONNX Runtime could not start CUDA and cuDNN; "
-            "run `pip install '.[gpu]'` in the mus4mc folder"
-        )
-        try:
-            session = open_session(model.content, [(_CUDA, {"device_id": number, "use_tf32": 0})])
-        except Exception as error:  # ONNX Runtime's errors share no other base
-            raise missing from error
+        session = open_session(model.content, [(_CUDA, {"device_id": number, "use_tf32": 0})])
         if session.get_providers()[0] != _CUDA:  # it falls back to the CPU without raising
-            raise missing
+            raise RuntimeError(self._not_loaded or "its CUDA provider did not load")
         bound = BoundSession(session, model.output, self._RUN, "cuda", number)
         bound.run(np.zeros((1, WINDOW), np.uint8))  # cuDNN loads, or fails to, only now
         return bound
