@@ -5,7 +5,7 @@ import pytest
 
 import mus4mc
 from mus4mc.inputs.contig_names import restyle
-from mus4mc.inputs.intervals import read_bed, read_intervals
+from mus4mc.inputs.intervals import read_intervals
 from reference import assert_matches_reference, random_sequence, read_rows, write_fasta
 
 CLEAN = "chr1\t100\t300\nchr1\t1000\t2000\nchrM\t200\t300\n"
@@ -73,7 +73,7 @@ def test_bad_bed(refused, genome, content, cause):
 
 def test_a_header_says_where_the_strand_is():
     Path("r.bed").write_text("chrom start end gene strand\nchr1 5 90 Actb -\n")
-    assert [(i.start, i.end, i.name, i.strand) for i in read_bed("r.bed")] == [(5, 90, "Actb", "-")]
+    assert [(i.start, i.end, i.name, i.strand) for i in read_intervals("r.bed")] == [(5, 90, "Actb", "-")]
 
 
 def test_regions_that_select_nothing_are_pointed_out(run, refused, genome):
@@ -101,7 +101,7 @@ def test_a_loose_name_must_be_unambiguous(refused):
 def test_public_bed_files(data, name):
     lines = (data / "formats" / name).read_text().splitlines()
     expected = [line.split()[:3] for line in lines if line and not line.startswith("#")]
-    assert [[i.contig, str(i.start), str(i.end)] for i in read_bed(data / "formats" / name)] == expected
+    assert [[i.contig, str(i.start), str(i.end)] for i in read_intervals(data / "formats" / name)] == expected
 
 
 def test_public_gff_is_one_based(data):

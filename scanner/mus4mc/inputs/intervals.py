@@ -1,34 +1,28 @@
 """Intervals from BED, GTF and GFF files and from typed regions. All come out zero-based and half-open."""
 
-import csv
+import logging
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
-from mus4mc.io.paths import PathLike, extension
-from mus4mc.io.reading import read_text
+from mus4mc.inputs.gff import gff_attribute, gff_name, is_gene
+from mus4mc.inputs.interval_table import IntervalTable
+from mus4mc.inputs.table import MISSING, Rows, whole_number
+from mus4mc.io.paths import PathLike
+from mus4mc.sequence.bases import Positions
 
-_WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,4}")
-_NUMBER_LIKE = re.compile(r"[-+.]?[0-9]|#|(na|n/a|nan|null)$", re.I)
-_NOT_DATA = re.compile(r'[\s,;"]*($|#|(track|browser)(\s+[a-zA-Z]|\s*$))')
-_BED_TITLES = [
-    re.compile(title, re.I)
-    for title in (
-        r"chr|chrom|chromosome([ _]?name)?|contig|seq_?(id|names?)",
-        r"(chrom)?start",
-        r"(chrom)?end|stop",
-        "name",
-        "score",
-        "strand",
-    )
-]
-_MOST_TITLE_ROWS = 20
-_FEATURE_NAMES = [re.compile(rf'(?:^|;)\s*{key}[ =]"?([^";]+)') for key in ("gene_name", "Name", "gene_id", "ID")]
+log = logging.getLogger(__name__)
 
-
-Rows = list[tuple[int, list[str]]]  # the number of a line, and its fields
+_STRAND_OF_SIGN = np.array([".", "+", "-"])
+_WHOLE_CONTIG_TYPES = ("region", "chromosome", "contig", "plasmid", "source", "databank_entry")
 
 
 class Interval(NamedTuple):
@@ -36,133 +30,143 @@ class Interval(NamedTuple):
     contig: str
     start: int
     end: int
-    fields: list[str]  # the whole row
     name: str
     strand: str  # "+", "-" or "."
+    fields: list[str]  # the row's cells, if they were asked for
 
 
-def _coordinate(text: str) -> int | None:
-    return int(text.replace(",", "")) if _WHOLE_NUMBER.fullmatch(text) else None
+@dataclass(frozen=True)
+class Intervals:
+    """The intervals of a file, in its order, as columns. Iterating gives an `Interval` for each."""
+
+    path: PathLike
+    lines: Positions
+    contigs: list[str]
+    starts: Positions
+    ends: Positions
+    names: list[str]
+    strands: NDArray[np.str_]
+    fields: list[list[str]] = field(default_factory=list)
+    circles: dict[str, int] = field(default_factory=dict)  # the length of each contig that a GFF calls circular
+    anchors: Positions | None = None  # for windows around starts: the first base of the interval that each came from
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __iter__(self) -> Iterator[Interval]:
+        fields = self.fields or [[]] * len(self)
+        places = (self.lines.tolist(), self.contigs, self.starts.tolist(), self.ends.tolist())
+        return map(Interval, *places, self.names, self.strands.tolist(), fields)
+
+    def __getitem__(self, index: int) -> Interval:
+        return list(self)[index]
+
+    def around_starts(self, upstream: int, downstream: int) -> "Intervals":
+        """Return a window around the 5' end of each interval. It may reach past a contig's ends, even below 0."""
+        minus = self.strands == "-"
+        starts = np.where(minus, self.ends - downstream, self.starts - upstream)
+        anchors = np.where(minus, self.ends - 1, self.starts)
+        return replace(self, starts=starts, ends=starts + upstream + downstream, anchors=anchors)
 
 
-def _has_coordinates(fields: list[str]) -> bool:
-    return len(fields) >= 3 and bool(_WHOLE_NUMBER.fullmatch(fields[1]) and _WHOLE_NUMBER.fullmatch(fields[2]))
-
-
-def _split_bed(line: str) -> list[str]:
-    """Take the first separator that yields coordinates, or else the one that yields most fields."""
-    plain = line.split("\t")
-    if _has_coordinates(plain) and '"' not in line and " " not in line:
-        return plain
-    tabs, semicolons, commas = ([cell.strip() for cell in next(csv.reader([line], delimiter=d))] for d in "\t;,")
-    for cells in (tabs, semicolons):  # even with bad numbers: spaces would cut "12 500" into two good ones
-        if len(cells) >= 3 and all(map(_NUMBER_LIKE.match, cells[1:3])) and not _has_coordinates(cells[0].split()):
-            return cells
-    ways = [[word.strip('"') for word in line.split()], commas, tabs, semicolons]
-    return next(filter(_has_coordinates, ways), tabs if len(tabs) >= 3 else max(ways, key=len))
-
-
-def _data_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.startswith("##FASTA"):
-            return
-        if not _NOT_DATA.match(line):
-            yield number, line
-
-
-def _follow_header(path: PathLike, rows: Rows) -> Rows:
-    """Where a header names the columns, put them in BED's order, and drop it with what stands above it."""
-    for at, (_, header) in enumerate(rows[:_MOST_TITLE_ROWS]):
-        places = [next((i for i, cell in enumerate(header) if title.fullmatch(cell)), None) for title in _BED_TITLES]
-        if None not in places[:3]:
-            rows = rows[at + 1 :]
-            break
-        if _has_coordinates(header):
-            return rows
-    else:
-        return rows
-    for line, fields in rows[:1]:
-        if len(fields) == len(header) + 1 and fields[0].isdecimal() and _has_coordinates(fields[1:]):
-            raise Mus4mcError(f"{path}, line {line}: a column has no title; if it holds row numbers, remove it")
-    if all(place in (None, i) for i, place in enumerate(places)):
-        return rows
-    if places[3] is None and (after_end := (places[2] or 0) + 1) not in places:
-        places[3] = after_end
-    return [
-        (line, ["" if place is None or place >= len(fields) else fields[place] for place in places])
-        for line, fields in rows
-    ]
-
-
-def _skip_title(rows: Rows) -> Rows:
-    """Drop a title and a header row, but never a row that may be data gone wrong."""
-    first = next((i for i, (_, fields) in enumerate(rows) if _has_coordinates(fields)), len(rows))
-    wordy = [not any(map(_NUMBER_LIKE.match, fields[1:3])) for _, fields in rows[:first]]
-    headers = [i for i in range(first) if wordy[i] and len(list(filter(None, rows[i][1]))) >= 3]
-    start = headers[-1] + 1 if headers and first < len(rows) else 0
-    while start < first and wordy[start]:
-        start += 1
-    return rows[start:]
-
-
-def _interval(path: PathLike, line: int, fields: list[str], columns: tuple[int, int], first: int) -> tuple[int, int]:
-    start, end = _coordinate(fields[columns[0]]), _coordinate(fields[columns[1]])
-    if start is None or end is None:
-        bad = fields[columns[start is not None]]
-        raise Mus4mcError(f"{path}, line {line}: the coordinate {bad!r} is not a whole number written out in full")
-    if not 0 <= start - first <= end:
-        raise Mus4mcError(f"{path}, line {line}: {start} to {end} is not an interval")
-    return start - first, end
-
-
-def _strand(fields: list[str], column: int) -> str:
-    return fields[column] if len(fields) > column and fields[column] in ("+", "-") else "."
-
-
-def read_bed(path: PathLike) -> list[Interval]:
-    lines = list(_data_lines(path))
-    try:
-        rows = _skip_title(_follow_header(path, [(number, _split_bed(line)) for number, line in lines]))
-    except csv.Error as error:
-        raise Mus4mcError(f"{path} is not a BED file: {error}") from error
-    if lines and not rows:
-        raise Mus4mcError(f"{path}, line {lines[0][0]}: this is not BED: no row has a contig, a start and an end")
-    intervals = []
-    for line, fields in rows:
-        if len(fields) < 3:
-            raise Mus4mcError(f"{path}, line {line}: a BED row needs a contig, a start and an end")
-        span = _interval(path, line, fields, (1, 2), 0)
-        name = fields[3] if len(fields) > 3 and fields[3] else "."
-        intervals.append(Interval(line, fields[0], *span, fields, name, _strand(fields, 5)))
-    return intervals
-
-
-def iter_gff(path: PathLike, feature: str | None = None) -> Iterator[Interval]:
-    """Yield the rows of a GTF or GFF file, or those of one type."""
-    types = {}
-    for line, text in _data_lines(path):
-        fields = text.split("\t")
-        if len(fields) < 8:
-            raise Mus4mcError(f"{path}, line {line}: a GTF or GFF row needs nine columns, parted by tabs")
-        types[fields[2]] = True
-        if feature in (None, fields[2]):
-            names = (found[1] for pattern in _FEATURE_NAMES if (found := pattern.search(fields[-1])))
-            span = _interval(path, line, fields, (3, 4), 1)
-            yield Interval(line, fields[0], *span, fields, next(names, "."), _strand(fields, 6))
-    if types and feature and feature not in types:
-        raise Mus4mcError(f"{path} has no feature of type {feature!r}; its types are {quote_first(types, 8)}")
+class GffRow(NamedTuple):
+    line: int
+    contig: str
+    start: int
+    end: int
+    strand: str
+    type: str
+    attributes: str  # column 9 as it is written: see `gff_attribute`
 
 
 def is_gff(path: PathLike) -> bool:
-    return extension(path) in (".gtf", ".gff", ".gff3")
+    """Tell GTF and GFF from BED by a file's first rows."""
+    return IntervalTable(path).is_gff
 
 
-def read_intervals(path: PathLike, feature: str = "gene") -> list[Interval]:
-    """Read BED, or by the extension GTF or GFF. A file with no rows is an error."""
-    intervals = list(iter_gff(path, feature)) if is_gff(path) else read_bed(path)
-    if not intervals:
-        raise Mus4mcError(f"{path} is empty: it has no rows of data")
-    return intervals
+def types_of(rows: Rows) -> tuple[list[str], Positions]:
+    """Return the different types of GTF or GFF rows, and each row's index among them."""
+    types, indexes = rows.column(2).distinct()
+    is_missing = np.array([name != "." and bool(MISSING.fullmatch(name)) for name in types], bool)
+    rows.refuse(is_missing[indexes], "the row's type is missing")
+    return types, indexes
+
+
+def _gff_rows(table: IntervalTable, is_wanted: Callable[[str], bool], counts: Counter[str]) -> Iterator[GffRow]:
+    """Yield the rows of the wanted types, and count those of each type."""
+    for rows in table.rows():
+        types, type_of = types_of(rows)
+        counts.update(dict(zip(types, np.bincount(type_of).tolist(), strict=True)))
+        wanted = np.array([is_wanted(name) for name in types], bool)[type_of]
+        rows, type_of = rows[wanted], type_of[wanted]
+        contigs, contig_of = table.contigs(rows)
+        starts, ends, signs = table.spans(rows)
+        yield from map(
+            GffRow,
+            rows.lines.tolist(),
+            map(contigs.__getitem__, contig_of.tolist()),
+            starts.tolist(),
+            ends.tolist(),
+            _STRAND_OF_SIGN[signs].tolist(),
+            map(types.__getitem__, type_of.tolist()),
+            table.attributes(rows),
+        )
+
+
+def iter_gff(path: PathLike, types: Callable[[str], bool] | None = None) -> Iterator[GffRow]:
+    """Yield the rows of a GTF or GFF file: all, or those whose type passes `types`."""
+    if not (table := IntervalTable(path)).is_gff:
+        raise Mus4mcError(f"{path} is not GTF or GFF")
+    return _gff_rows(table, types or (lambda _: True), Counter())
+
+
+def _read_features(table: IntervalTable, feature: str) -> Intervals:
+    def is_feature(row_type: str) -> bool:
+        return is_gene(row_type) if feature.lower() == "gene" else row_type.lower() == feature.lower()
+
+    features, names, circles = [], [], {}
+    counts: Counter[str] = Counter()
+    for row in _gff_rows(table, lambda name: is_feature(name) or name in _WHOLE_CONTIG_TYPES, counts):
+        if (gff_attribute(row.attributes, "Is_circular") or "").lower() == "true" and row.start == 0:
+            circles[row.contig] = row.end
+        if is_feature(row.type):
+            features.append(row[:5])
+            names.append(gff_name(row.attributes, row.type))
+    others = quote_first((name for name, _ in counts.most_common() if not is_feature(name)), 8)
+    if not features:
+        raise Mus4mcError(f"{table.path} has no feature of type {feature!r}; choose one of {others} with --feature")
+    if others:
+        skipped = counts.total() - len(features)
+        log.info("%s: took %d %s rows, and skipped %d of type %s", table.path, len(features), feature, skipped, others)
+    lines, contigs, starts, ends, strands = zip(*features, strict=True)
+    places = (np.array(lines), list(contigs), np.array(starts), np.array(ends))
+    return Intervals(table.path, *places, names, np.array(strands), circles=circles)
+
+
+def _read_bed(table: IntervalTable, with_fields: bool) -> Intervals:
+    blocks, contigs, names, fields = [], [], [], []
+    for rows in table.rows():
+        blocks.append((rows.lines, *table.spans(rows)))
+        different, contig_of = table.contigs(rows)
+        contigs += [different[index] for index in contig_of.tolist()]
+        name_column = table.columns.get("name")
+        if name_column is None or not (rows.widths > name_column).any():
+            names += ["."] * len(rows)
+        else:
+            names += [name.replace("\t", " ") or "." for name in rows.column(name_column).texts()]
+        if with_fields:
+            fields += [row.cells for row in rows]
+    lines, starts, ends, signs = map(np.concatenate, zip(*blocks, strict=True))
+    return Intervals(table.path, lines, contigs, starts, ends, names, _STRAND_OF_SIGN[signs], fields)
+
+
+def read_intervals(path: PathLike, feature: str = defaults.FEATURE, *, with_fields: bool = False) -> Intervals:
+    """Read the rows of a BED file or a table, or the rows of one type of a GTF or GFF file. There is at least one.
+
+    `with_fields` also keeps all cells of each row of a BED file or table.
+    """
+    table = IntervalTable(path)
+    return _read_features(table, feature) if table.is_gff else _read_bed(table, with_fields)
 
 
 def parse_region(text: str, contigs: ContigMatcher) -> tuple[int, int, int | None]:
@@ -178,7 +182,7 @@ def parse_region(text: str, contigs: ContigMatcher) -> tuple[int, int, int | Non
     if (contig := contigs.find(name or text)) is None:
         raise Mus4mcError(f"region {text!r}: {contigs.complaint(name or text)}")
     first, _, last = (part.strip() for part in span.replace("\N{EN DASH}", "-").partition("-"))
-    start, end = _coordinate(first), _coordinate(last)
+    start, end = whole_number(first), whole_number(last)
     if start is None or (last and end is None):
         raise UsageError(f"region {text!r}: the coordinates must be whole numbers, as in chr1:1,000-2,000")
     if end is not None and end < start:

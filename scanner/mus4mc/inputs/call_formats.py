@@ -1,0 +1,213 @@
+"""What the rows of PacBio GFF, bedMethyl and BED say of their bases."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc import defaults
+from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.inputs.gff import gff_attribute
+from mus4mc.inputs.interval_table import NUMBER, IntervalTable
+from mus4mc.inputs.intervals import types_of
+from mus4mc.inputs.table import Row, Rows, quoted, title_of
+
+FORMATS = "give PacBio's modifications.gff, modkit's bedMethyl, or a BED of six columns that lists only the calls"
+MODKIT_4MC = "21839"
+
+# What a row says of its base. UNSURE: it was covered, and is neither a 4mC call nor plainly unmodified.
+MODIFIED, UNMODIFIED, UNSURE, LOW_COVERAGE = range(4)
+Verdicts = NDArray[np.int8]
+
+_UNMODIFIED_PERCENT = 5
+_BEDMETHYL_COVERAGE, _BEDMETHYL_PERCENT, _BEDMETHYL_WIDTH = 9, 10, 18
+_4MC_NAME = re.compile(r"(m4c|4mc|n4mc)([\W_].*)?", re.I)
+_OTHER_MARK_NAME = re.compile(r"(m6a|6ma|m5c|5mc|5hmc|hm5c|5fc|5cac|modified_base|unmodified)([\W_].*)?", re.I)
+# A letter or a ChEBI number, perhaps with a motif and the offset in it.
+_MODKIT_CODE = re.compile(r"([a-hmnoACGT]|[0-9]{5,6})(\.0)?(,[A-Za-z]+,[0-9]+)?")
+_VERDICT_WORD = re.compile(r"yes|no|true|false|pass|fail|(un|non?)?[-_ ]?(mod|meth)\w*|pos(itive)?|neg(ative)?", re.I)
+
+
+@dataclass(frozen=True)
+class CallFilters:
+    """A filter applies to the rows that have its value."""
+
+    min_coverage: float = defaults.MIN_COVERAGE
+    min_quality: float = defaults.MIN_QUALITY
+    min_percent: float | None = None  # 50 for bedMethyl, which also lists unmodified bases; else 0
+
+    def __post_init__(self) -> None:
+        defaults.check_at_least("min-coverage", self.min_coverage, 0)
+        defaults.check_at_least("min-quality", self.min_quality, 0)
+        if self.min_percent is not None and not 0 <= self.min_percent <= 100:
+            raise UsageError(f"--min-percent must be from 0 to 100, not {self.min_percent}")
+
+
+def _decimal(cell: str, most: float = np.inf) -> float | None:
+    """Read a number from 0 to `most`, with a decimal point or a decimal comma."""
+    if not re.fullmatch(r"([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?", cell[:100], re.I):
+        return None
+    return number if (number := float(cell[:100].replace(",", "."))) <= most else None
+
+
+def _count(cell: str) -> float | None:
+    return _decimal(cell.replace(",", "") if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", cell) else cell)
+
+
+def _percent(cell: str) -> float | None:
+    return _decimal(cell.removesuffix("%").strip(), 100)
+
+
+def _is_4mc(mark: str) -> bool | None:
+    """Return None for a cell that names no mark."""
+    if code := _MODKIT_CODE.fullmatch(mark):
+        return code[1] == MODKIT_4MC
+    return True if _4MC_NAME.fullmatch(mark) else False if _OTHER_MARK_NAME.fullmatch(mark) else None
+
+
+class PacBioGff:
+    """A row for each base whose kinetics stood out. Those of other types show which bases were covered."""
+
+    lists_unmodified = is_bare_list = False
+
+    def __init__(self, table: IntervalTable, filters: CallFilters) -> None:
+        self._table = table
+        self.other_marks: Counter[str] = Counter()
+        self.without_coverage = 0
+        # The least value of each attribute, and the most that it can be.
+        self._ranges = {
+            "coverage": (filters.min_coverage, np.inf),
+            "identificationQv": (filters.min_quality, np.inf),
+            "frac": ((filters.min_percent or 0) / 100, 1),
+        }
+
+    def _passes(self, line: int, attributes: str, key: str) -> bool:
+        least, most = self._ranges[key]
+        if not least or (cell := gff_attribute(attributes, key)) is None:
+            return True
+        if (number := _decimal(cell, most)) is None:
+            raise Mus4mcError(f"{self._table.path}, line {line}: {key} is {quoted(cell)}, which is not a number for it")
+        return number >= least
+
+    def _verdict(self, line: int, attributes: str, is_4mc: bool) -> int:
+        if not self._passes(line, attributes, "coverage"):
+            return LOW_COVERAGE
+        if not is_4mc:
+            return UNSURE
+        self.without_coverage += "coverage" not in attributes
+        passes = self._passes(line, attributes, "identificationQv") and self._passes(line, attributes, "frac")
+        return MODIFIED if passes else UNSURE
+
+    def judge(self) -> Iterator[tuple[Rows, Verdicts, NDArray[np.bool_]]]:
+        """Yield rows, their verdicts, and which of them are about 4mC."""
+        for rows in self._table.rows():
+            types, type_of = types_of(rows)
+            is_4mc = np.array([bool(_is_4mc(name)) for name in types])[type_of]
+            self.other_marks.update(types[index] for index in type_of[~is_4mc].tolist())
+            verdicts = map(self._verdict, rows.lines.tolist(), self._table.attributes(rows), is_4mc.tolist())
+            yield rows, np.fromiter(verdicts, np.int8, len(rows)), is_4mc
+
+
+class BedCalls:
+    """bedMethyl, or any table with a percent, has a row for each covered base. Plain BED lists only the calls."""
+
+    without_coverage = 0
+
+    def __init__(self, table: IntervalTable, filters: CallFilters) -> None:
+        self._table, self._filters, self._columns = table, filters, dict(table.columns)
+        self.other_marks: Counter[str] = Counter()
+        names = table.cells_of(self._columns["name"]) if "name" in self._columns else []
+        self._names_are_marks = 2 * sum(_is_4mc(name) is not None for name in names) > len(names)
+        rows = [Row(row.line, row.cells[:9] + " ".join(row.cells[9:]).split()) for row in table.sample]
+        self._width = 0  # of a bedMethyl, whose older versions part the columns from the tenth on with spaces
+        if self._names_are_marks and self._columns["name"] == 3 and _are_bedmethyl(rows):
+            self._width = min(Counter(len(row.cells) for row in rows).most_common(1)[0][0], _BEDMETHYL_WIDTH)
+            self._columns = {"coverage": _BEDMETHYL_COVERAGE, "percent": _BEDMETHYL_PERCENT} | self._columns
+        self.lists_unmodified = "percent" in self._columns
+        self.is_bare_list = not self.lists_unmodified
+        if self.is_bare_list:
+            self._refuse_unknown_values()
+
+    def _refuse_unknown_values(self) -> None:
+        """If a column may say how modified each base is, then the rows are not all calls."""
+        table, columns = self._table, self._columns
+        understood = set(columns.values()) - {columns.get("name")}
+        understood |= {number for number, cell in enumerate(table.header) if not title_of(cell)}  # row numbers
+        if table.cells_of(6) == table.cells_of(1):
+            understood |= set(range(6, 12 if set(table.cells_of(9)) <= {"", "1"} else 9))  # how a browser draws it
+        has_strands = columns.get("strand", table.width) < table.width
+        for column in sorted(set(range(table.width)) - understood):
+            cells = [cell for cell in table.cells_of(column) if cell]
+            values = [cell for cell in cells if NUMBER.fullmatch(cell.rstrip("%")) or _VERDICT_WORD.fullmatch(cell)]
+            if column == columns.get("name") and has_strands:
+                are_serial_numbers = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
+                if self._names_are_marks or are_serial_numbers or self._names_are_our_scores():
+                    continue
+            if 2 * len(values) > len(cells):
+                row = next(row for row in table.sample if row.cell(column) == values[0])
+                title = f" ({quoted(table.header[column])})" if column < len(table.header) else ""
+                raise Mus4mcError(
+                    f"{table.path}, line {row.line}: column {column + 1}{title} holds values such as "
+                    f"{quoted(values[0])} whose meaning is unknown, so the rows may not all be calls; {FORMATS}"
+                )
+
+    def _names_are_our_scores(self) -> bool:
+        """A scan's BED of calls has the probability as its name, and that in thousandths as its score."""
+        return all(
+            row.cell(4).isdecimal() and row.cell(3) == f"{int(row.cell(4)[:9]) / 1000:.3f}"
+            for row in self._table.sample
+        )
+
+    def _are_4mc(self, rows: Rows) -> NDArray[np.bool_]:
+        if (column := self._columns.get("name")) is None:
+            return np.ones(len(rows), bool)
+        if self._names_are_marks:
+            is_4mc = rows.parse(column, _is_4mc, bool, "{} is not the name or code of a mark, as in the other rows")
+        else:
+            is_4mc = rows.parse(column, lambda name: not _OTHER_MARK_NAME.fullmatch(name), bool, "")
+        marks, mark_of = rows[~is_4mc].column(column).distinct()
+        for mark, count in zip(marks, np.bincount(mark_of).tolist(), strict=True):
+            self.other_marks[re.split(r"[,;:|]|_(?=[0-9])", mark)[0]] += count
+        return is_4mc
+
+    def _verdicts(self, rows: Rows) -> Verdicts:
+        columns, filters = self._columns, self._filters
+        verdicts = np.full(len(rows), MODIFIED, np.int8)
+        if "percent" in columns:
+            percents = rows.parse(columns["percent"], _percent, float, "the percent {} is not a number from 0 to 100")
+            least = defaults.BEDMETHYL_MIN_PERCENT if filters.min_percent is None else filters.min_percent
+            verdicts[percents < least] = UNSURE
+            verdicts[(percents < least) & (percents <= _UNMODIFIED_PERCENT)] = UNMODIFIED
+        elif filters.min_quality and "score" in columns:
+            scored = rows.widths > columns["score"]
+            qualities = rows[scored].parse(columns["score"], _quality, float, "the score {} is not a number")
+            verdicts[np.flatnonzero(scored)[qualities < filters.min_quality]] = UNSURE
+        if "coverage" in columns:
+            coverages = rows.parse(columns["coverage"], _count, float, "the coverage {} is not a number")
+            verdicts[coverages < filters.min_coverage] = LOW_COVERAGE
+        return verdicts
+
+    def judge(self) -> Iterator[tuple[Rows, Verdicts, NDArray[np.bool_]]]:
+        """Yield rows, their verdicts, and which of them are about 4mC."""
+        for rows in self._table.rows(fewest_cells=_BEDMETHYL_PERCENT + 1) if self._width else self._table.rows():
+            rows.refuse(
+                rows.widths < self._width, f"this bedMethyl row has fewer than the others' {self._width} columns"
+            )
+            is_4mc = self._are_4mc(rows)
+            if self.lists_unmodified:  # the same base has a row for each mark
+                rows, is_4mc = rows[is_4mc], is_4mc[is_4mc]
+            yield rows, np.where(is_4mc, self._verdicts(rows), UNSURE).astype(np.int8), is_4mc
+
+
+def _quality(cell: str) -> float | None:
+    return np.inf if cell == "." else _decimal(cell)
+
+
+def _are_bedmethyl(rows: list[Row]) -> bool:
+    """BED12 also has numbers in the columns of coverage and percent, but for a single base they are both 1."""
+    values = [(row.cell(_BEDMETHYL_COVERAGE), row.cell(_BEDMETHYL_PERCENT)) for row in rows]
+    is_bed12 = all(count == "1" and size in ("1", "1,") for count, size in values)
+    return 2 * sum(any(map(NUMBER.fullmatch, pair)) and all(pair) for pair in values) > len(rows) and not is_bed12

@@ -1,0 +1,254 @@
+"""Tables whose rows are intervals: BED, GTF, GFF, and any table whose header names a contig, a start and an end."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.splitting import BLANKS
+from mus4mc.inputs.table import MISSING, Row, Rows, Table, title_of, whole_number
+from mus4mc.io.paths import PathLike, extension
+from mus4mc.sequence.bases import Positions
+
+log = logging.getLogger(__name__)
+
+NUMBER = re.compile(r"[-+]?[0-9]([0-9., ]*[0-9])?(e[-+]?[0-9]+)?", re.I)
+_LOCUS = re.compile(r"\S:[0-9][0-9,]*[-\N{EN DASH}][0-9][0-9,]*(\W|$)(?<!:)")
+_FEWEST_CELLS = 3
+_GFF_COLUMNS = {"contig": 0, "type": 2, "start": 3, "end": 4, "strand": 6, "attributes": 8}
+_BED_COLUMNS = {"contig": 0, "start": 1, "end": 2}
+_OF_WHAT = "(chrom|tx|geno|gene|transcript|exonregion|region|peak|seq)?"
+# What each column may be called, as `title_of` spells it. Of several such columns, the first is taken.
+_TITLES = {
+    "contig": "chr|chrom|chromosome(scaffold)?(name)?|contig|scaffold|seq(id|names?)|genoname",
+    "start": f"{_OF_WHAT}start(pos|position)?(bp)?|begin",
+    "end": f"{_OF_WHAT}(end|stop)(pos|position)?(bp)?",
+    "name": "name",
+    "gene": "(external)?gene(name|symbol)|(mgi|hgnc)?symbol|repname|gene",
+    "id": "(ensembl)?(gene|transcript|peak|region)?(stable)?id",
+    "score": "score",
+    "strand": "(gene|transcript)?strand|orientation|direction",
+    "width": "width|length",
+    "coverage": "n?(valid)?cov(erage)?|depth",
+    "percent": "(percent|percentage|pct)(mod|modified|meth|methylated|methylation)?",
+}
+_BIOMART_START = re.compile(r"(gene|transcript|exonregion)startbp|startposition")
+_SIGNS = {
+    **dict.fromkeys(("+", "1", "+1", "1.0", "plus", "forward", "fwd", "f", "'+"), 1),
+    **dict.fromkeys(("-", "-1", "-1.0", "minus", "reverse", "rev", "r", "'-"), -1),
+    **dict.fromkeys((".", "*", "?"), 0),
+}
+_DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "---")
+
+
+def _sign(cell: str) -> int | None:
+    return _SIGNS.get(cell.lower().translate(_DASHES))
+
+
+def _has_coordinates(row: Row, columns: dict[str, int]) -> bool:
+    return all(whole_number(row.cell(columns[side])) is not None for side in ("start", "end"))
+
+
+def _may_be_data(row: Row, columns: dict[str, int]) -> bool:
+    """True also of a row that has gone wrong, which must never be skipped as a title."""
+    cells = [row.cell(columns["start"]), row.cell(columns["end"])]
+    if any(re.match(r"[-+.]?[0-9]", cell) or (cell and MISSING.fullmatch(cell)) for cell in cells):
+        return True
+    return bool(_LOCUS.search(row.cell(0)[:300]) or re.search(r"[,;][0-9]+[,;][0-9]", row.cell(0)[:300]))
+
+
+def _is_gff_row(row: Row) -> bool:
+    is_bed_row = _has_coordinates(row, _BED_COLUMNS)
+    return _has_coordinates(row, _GFF_COLUMNS) and row.cell(6) in _SIGNS and len(row.cells) >= 8 and not is_bed_row
+
+
+def _titled_columns(header: list[str]) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for number, cell in enumerate(header):
+        for role, titles in _TITLES.items():
+            if re.fullmatch(titles, title_of(cell)):
+                columns.setdefault(role, number)
+    return columns
+
+
+def _find_separator(table: Table) -> str:
+    """Return the separator that gives most rows two numbers, or of several the one that leaves a plain first cell."""
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [row for row in table.sample(separator) if len(row.cells) >= _FEWEST_CELLS and not row.is_comment]
+        rows = [row for row in rows if sum(bool(NUMBER.fullmatch(cell)) for cell in row.cells[:50]) >= 2]
+        return len(rows), sum(separator == "\t" or not re.search(r"[\s,;]", row.cell(0)) for row in rows)
+
+    fits = {separator: fit(separator) for separator in ("\t", ";", ",", BLANKS)}
+    best = max(fits, key=fits.__getitem__)
+    return "\t" if best == BLANKS and fits["\t"][0] else best  # names may hold spaces where tabs part the cells
+
+
+class Spans(NamedTuple):
+    """Zero-based and half-open, with an item for each row."""
+
+    starts: Positions
+    ends: Positions
+    signs: NDArray[np.int8]  # 1, -1, or 0 for no strand
+
+
+class IntervalTable:
+    """An open table, and what its first rows say of its layout."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.table = path, Table(path)
+        self._separator = _find_separator(self.table)
+        lines = self.table.sample(self._separator, _FEWEST_CELLS)
+        rows = [row for row in lines if not row.is_comment]
+        if not rows:
+            raise Mus4mcError(f"{path} is empty: it has no rows of data")
+        is_named_gff = extension(path) in (".gtf", ".gff", ".gff3")
+        self.is_gff = any(map(_is_gff_row, rows)) or (is_named_gff and not _has_coordinates(rows[-1], _BED_COLUMNS))
+        self.columns = dict(_GFF_COLUMNS if self.is_gff else _BED_COLUMNS)  # by role
+        self.header: list[str] = []
+        self.sample = [] if self.is_gff else self._below_header(lines, rows)
+        self.sample = self.sample or self._below_titles(rows)
+        self.width = Counter(len(row.cells) for row in self.sample).most_common(1)[0][0]
+        self._is_one_based = self.is_gff or self._header_is_one_based()
+        if not self.is_gff:
+            self._find_untitled_columns()
+        self._without_strand = 0
+
+    def _below_header(self, lines: list[Row], rows: list[Row]) -> list[Row]:
+        """Follow a header that names the contig, start and end, and return the rows below it."""
+        for line in lines:
+            if not line.is_comment and _has_coordinates(line, _BED_COLUMNS):
+                break
+            below = [row for row in rows if row.line > line.line]
+            header = line.cells
+            if line.is_comment:  # a sentence may hold the same words, so a comment must also have the rows' width
+                widths = {len(row.cells) for row in below[:3]}
+                header = header[1:] if header[0] == "#" and len(header) not in widths else header
+                header = header if len(header) in widths else []
+            if _BED_COLUMNS.keys() <= (columns := _titled_columns(header)).keys():
+                if not below:
+                    raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
+                first = below[0]
+                if len(first.cells) == len(header) + 1 and all(map(str.isdecimal, first.cells[:1] + first.cells[2:4])):
+                    cause = "a column has no title; if it holds row numbers, remove it"
+                    raise Mus4mcError(f"{self.path}, line {first.line}: {cause}")
+                self.table.skip_titles([row for row in rows if row.line < line.line])
+                self.header, self.columns = header, columns
+                return below
+        return []
+
+    def _below_titles(self, rows: list[Row]) -> list[Row]:
+        """Return the rows below a title, and below a header that does not name the coordinates."""
+        suspects = [at for at, row in enumerate(rows) if _may_be_data(row, self.columns)]
+        if not suspects:
+            what = "a GTF or GFF row needs nine columns" if self.is_gff else "no row has a contig, a start and an end"
+            raise NotIntervalsError(f"{self.path}, line {rows[0].line}: this is not BED, GTF or GFF: {what}")
+        first = suspects[0]
+        sound = next((at for at in suspects if _has_coordinates(rows[at], self.columns)), first)
+        if sound and sound - 1 not in suspects and all(rows[sound - 1].cell(n) for n in range(_FEWEST_CELLS)):
+            is_header = len(rows[sound - 1].cells) == len(rows[sound].cells)
+            if is_header and not any(_LOCUS.search(row.cell(0)[:300]) for row in rows[:sound]):
+                first, self.header = sound, rows[sound - 1].cells
+                self.columns = _titled_columns(self.header) | self.columns
+        self.table.skip_titles(rows[:first])
+        return rows[first:]
+
+    def _header_is_one_based(self) -> bool:
+        """BioMart counts from 1, and so does a table in which each width is one more than the end less the start."""
+        if not self.header:
+            return False
+        is_one_based = bool(_BIOMART_START.fullmatch(title_of(self.header[self.columns["start"]])))
+        if "width" in self.columns:
+            spans = (
+                [whole_number(row.cell(self.columns[role])) or 0 for role in ("start", "end", "width")]
+                for row in self.sample
+            )
+            is_one_based |= 2 * sum(end - start + 1 == width for start, end, width in spans) >= len(self.sample)
+        if is_one_based:
+            log.info("%s: its columns show that it counts from 1, so one is taken off each start", self.path)
+        return is_one_based
+
+    def cells_of(self, column: int) -> list[str]:
+        """Return a column of the sample."""
+        return [row.cell(column) for row in self.sample]
+
+    def _find_untitled_columns(self) -> None:
+        """The name, score and strand follow the end, as in BED, unless titles or the cells say otherwise."""
+        columns, end = self.columns, self.columns["end"]
+        free = [number for number in range(max(self.width, end + 4)) if number not in columns.values()]
+        if "strand" not in columns:
+            signed = [number for number in free if any(cell in ("+", "-") for cell in self.cells_of(number))]
+            only_signs = [number for number in signed if set(self.cells_of(number)) <= {"+", "-", "."}]
+            only_signs = [number for number in only_signs if number != end + 1 or "+" in self.cells_of(number)]
+            unread = [cell for cell in self.cells_of(end + 3) if cell and _sign(cell) is None]
+            if end + 3 in signed:
+                columns["strand"] = end + 3
+            elif len(only_signs) == 1:
+                columns["strand"] = only_signs[0]
+                log.info("%s: column %d is taken as the strand", self.path, only_signs[0] + 1)
+            elif end + 3 in free and (not unread or "-1" in self.cells_of(end + 3)):
+                columns["strand"] = end + 3
+            elif self.width > end + 3 and not self.header:
+                log.warning("%s: column 6 holds %r, which is no strand, so no row has one", self.path, unread[0][:40])
+        after_end = [end + 1] if end + 1 in free and end + 1 != columns.get("strand") else []
+        if names := [columns[role] for role in ("name", "gene", "id") if role in columns] + after_end:
+            columns["name"] = names[0]
+        if not self.header and columns.get("strand") != end + 2:
+            columns["score"] = end + 2
+
+    def rows(self, fewest_cells: int = _FEWEST_CELLS) -> Iterator[Rows]:
+        """Yield the rows, each with cells enough. One with fewer than `fewest_cells` is cut at blanks instead."""
+        needed = 8 if self.is_gff else 1 + max(self.columns[role] for role in _BED_COLUMNS)
+        cause = "a GTF or GFF row needs nine columns, parted by tabs"
+        if not self.is_gff:
+            cause = "a BED row needs a contig, a start and an end, each in a column of its own"
+
+        def is_record(row: Row) -> bool:
+            return row.cell(0) != "##sequence-region" and row.cell(0) != "#" and _has_coordinates(row, self.columns)
+
+        names_come_first = self.columns.get("name") == 0
+        for rows in self.table.rows(self._separator, fewest_cells, self.sample[0].line, is_record, names_come_first):
+            rows.refuse(rows.widths < needed, cause)
+            yield rows
+        if self._without_strand:
+            log.warning("%s: %d rows are too short to have a strand", self.path, self._without_strand)
+
+    def contigs(self, rows: Rows) -> tuple[list[str], Positions]:
+        """Return the different contig names, and each row's index among them."""
+        names, indexes = rows.column(self.columns["contig"]).distinct()
+        rows.refuse(np.array([not name for name in names], bool)[indexes], "the contig's name is missing")
+        return [unquote(name) if self.is_gff else name.strip() for name in names], indexes
+
+    def attributes(self, rows: Rows) -> list[str]:
+        """Return column 9 of GTF or GFF rows, and what follows it: a spreadsheet may have cut it at its semicolons."""
+        texts = rows.column(_GFF_COLUMNS["attributes"]).texts()
+        wide = np.flatnonzero(rows.widths > 9)
+        for index, row in zip(wide.tolist(), rows[wide], strict=True):
+            texts[index] = (" " if "=" not in row.cell(8) and " " not in row.cell(8) else ";").join(row.cells[8:])
+        return texts
+
+    def spans(self, rows: Rows) -> Spans:
+        firsts, ends = rows.coordinates(self.columns["start"]), rows.coordinates(self.columns["end"])
+        starts = firsts - self._is_one_based
+        rows.refuse((starts < 0) | (starts > ends), lambda row: f"{firsts[row]} to {ends[row]} is not an interval")
+        return Spans(starts, ends, self._signs(rows))
+
+    def _signs(self, rows: Rows) -> NDArray[np.int8]:
+        signs = np.zeros(len(rows), np.int8)
+        if (column := self.columns.get("strand")) is not None:
+            is_expected = any(self.cells_of(column))
+            given = rows.widths > column if is_expected else rows.column(column).lengths > 0
+            signs[given] = rows[given].parse(column, _sign, np.int8, "the strand {} is not +, - or . (for none)")
+            if is_expected or given.any():
+                self._without_strand += int((~given).sum())
+        return signs
+
+
+class NotIntervalsError(Mus4mcError):
+    """A text file in which no row looks like an interval."""
