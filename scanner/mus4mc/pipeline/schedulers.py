@@ -3,9 +3,11 @@
 import os
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from importlib.resources import files
 from math import ceil
 from pathlib import Path
+from string import Template
 
 from mus4mc.errors import UsageError
 
@@ -20,77 +22,101 @@ _TASK_VARIABLES = {
     "JOB_COMPLETION_INDEX": 0,
 }
 _OUTSIDE_AN_ARRAY = {("LSB_JOBINDEX", "0"), ("SGE_TASK_ID", "undefined")}
+_ARRAY_LIMIT = 1000  # the highest index that Slurm and LSF take by default
+
+
+def _number_in(variable: str) -> int:
+    value = os.environ.get(variable, "0")
+    if not value.isdecimal():
+        raise UsageError(f"{variable} is {value!r}, which is not a task number")
+    return int(value)
 
 
 def task_from_environment() -> int | None:
+    """Return this job's task, counted from 1, or None outside a job array."""
     for name, first in _TASK_VARIABLES.items():
         if (value := os.environ.get(name)) and (name, value) not in _OUTSIDE_AN_ARRAY:
-            if not value.isdecimal():
-                raise UsageError(f"{name} is {value!r}, which is not a task number")
-            return int(value) - first + 1
+            return _number_in("MUS4MC_TASK_OFFSET") + _number_in(name) - first + 1
     return None
 
 
 @dataclass(frozen=True)
 class _Dialect:
+    """One scheduler's words for the gaps in submit.sh.template. They may use that script's variables."""
+
     submit: str  # reads the job from standard input
-    resources: str
-    array: str
-    single: str
-    gpu: str
     job_id: str  # a filter that keeps only the id from what `submit` prints
-    after: str
+    name: str  # comes before a job's name
+    resources: str
+    gpu: str
+    array_options: str
+    range_separator: str  # a space where an array holds only one range
+    wait_options: str
+    id_separator: str  # between the ids in $after
     account: str
 
 
 _DIALECTS = {
     "slurm": _Dialect(
         submit='sbatch --parsable --output="${PWD//%/%%}/%x-%j.log"',
-        resources="--cpus-per-task={cpus} --mem={gigabytes}G --time={minutes}",
-        array='--job-name=mus4mc --array="$tasks"',
-        single="--job-name=mus4mc-{job}",
-        gpu="--gres=gpu:1",
         job_id="cut -d';' -f1",
-        after='--dependency="afterok:$array" --kill-on-invalid-dep=yes',
+        name="--job-name=",
+        resources="--cpus-per-task={cpus} --mem={gigabytes}G --time={minutes}{gpu}",
+        gpu=" --gres=gpu:1",
+        array_options='--job-name=mus4mc --array="$indexes"',
+        range_separator=",",
+        wait_options='--dependency="afterok:$after" --kill-on-invalid-dep=yes',
+        id_separator=":",
         account="--account=NAME --partition=NAME",
     ),
     "pbs": _Dialect(
         submit="qsub -j oe -S /bin/bash",
-        resources="-l walltime={clock} -l select=1:ncpus={cpus}:mem={gigabytes}gb{gpu}",
-        array='-N mus4mc -J "$tasks"',
-        single="-N mus4mc-{job}",
-        gpu=":ngpus=1",
         job_id="cat",
-        after='-W "depend=afterok:$array"',
+        name="-N ",
+        resources="-l walltime={clock} -l select=1:ncpus={cpus}:mem={gigabytes}gb{gpu}",
+        gpu=":ngpus=1",
+        array_options='-N mus4mc -J "$indexes"',
+        range_separator=" ",
+        wait_options='-W "depend=afterok:$after"',
+        id_separator=":",
         account="-A NAME -q NAME",
     ),
     "sge": _Dialect(
         submit="qsub -terse -cwd -j y -S /bin/bash",
-        resources="-pe smp {cpus} -l h_rt={clock} -l mem_free={gigabytes}G",
-        array='-N mus4mc -t "$tasks"',
-        single="-N mus4mc-{job}",
-        gpu="-l gpu=1",
         job_id="cut -d. -f1",
-        after='-hold_jid "$array"',
+        name="-N ",
+        resources="-pe smp {cpus} -l h_rt={clock} -l mem_free={gigabytes}G{gpu}",
+        gpu=" -l gpu=1",
+        array_options='-N mus4mc -t "$indexes"',
+        range_separator=" ",
+        wait_options='-hold_jid "$after"',
+        id_separator=",",
         account="-P NAME -q NAME",
     ),
     "lsf": _Dialect(
         submit="bsub -o mus4mc-%J_%I.log",
-        resources="-n {cpus} -R 'span[hosts=1] rusage[mem={gigabytes}GB]' -W {minutes}",
-        array='-J "mus4mc[$tasks]"',
-        single="-J mus4mc-{job}",
-        gpu="-gpu num=1",
         job_id=r"sed -n 's/^Job <\([0-9]*\)>.*/\1/p'",
-        after='-w "done($array)"',
+        name="-J ",
+        resources="-n {cpus} -R 'span[hosts=1] rusage[mem={gigabytes}GB]' -W {minutes}{gpu}",
+        gpu=" -gpu num=1",
+        array_options='-J "mus4mc[$indexes]"',
+        range_separator=",",
+        wait_options='-w "done($after)" -ti',  # -ti ends a job whose wait can no longer succeed
+        id_separator=") && done(",
         account="-P NAME -q NAME",
     ),
 }
 
 
+class _Script(Template):
+    """Gaps start with @, since the shell has a use for $."""
+
+    delimiter = "@"
+
+
 def _request(dialect: _Dialect, cpus: int, seconds: float, gpu: bool) -> str:
     minutes = ceil(10 + 4 * seconds / 60)  # other nodes may be far slower than the one that planned
-    template = dialect.resources if "{gpu}" in dialect.resources or not gpu else dialect.resources + " {gpu}"
-    return template.format(
+    return dialect.resources.format(
         cpus=cpus,
         gigabytes=ceil((7 if gpu else 1) + cpus / 4),
         minutes=minutes,
@@ -102,31 +128,17 @@ def _request(dialect: _Dialect, cpus: int, seconds: float, gpu: bool) -> str:
 def submit_script(
     scheduler: str, directory: Path, tasks: int, cpus: int, gpu: bool, task_seconds: float, merge_seconds: float
 ) -> str:
-    """Return a script that submits the array, and the merge that waits for it."""
+    """Return a bash script that submits the tasks, and the merge that waits for them."""
     dialect = _DIALECTS[scheduler]
-    # PBS Pro refuses an array of one, and a plan of one task needs no number.
-    array = dialect.array if tasks > 1 else dialect.single.format(job="work")
-    merge = f"{dialect.single.format(job='merge')} {_request(dialect, 1, merge_seconds, False)}"
-    return f"""#!/usr/bin/env bash
-# Submits a mus4mc scan to {scheduler}. Run it with bash on a login node.
-# To repeat only some tasks, give their numbers as `mus4mc status` prints them.
-set -euo pipefail
-
-# Your site's options for both jobs, such as: {dialect.account}
-site=()
-# Lines that each job runs first, such as: module load cuda
-setup=''
-
-python={shlex.quote(sys.executable)}
-work={shlex.quote(str(directory))}
-tasks=${{1:-1-{tasks}}}
-
-job() {{ printf '#!/usr/bin/env bash\\n%s\\nexec %q -m mus4mc %s %q\\n' "$setup" "$python" "$1" "$work"; }}
-submit() {{ {dialect.submit} ${{site[@]+"${{site[@]}}"}} "$@" | {dialect.job_id}; }}
-
-mkdir -p "$work/logs"
-cd "$work/logs"
-array=$(job work | submit {array} {_request(dialect, cpus, task_seconds, gpu)})
-merge=$(job merge | submit {merge} {dialect.after})
-echo "submitted the tasks as job $array, and the merge as job $merge"
-"""
+    template = _Script((files("mus4mc.pipeline") / "submit.sh.template").read_text())
+    return template.safe_substitute(  # "safe" leaves the shell's own [@] alone
+        asdict(dialect),
+        scheduler=scheduler,
+        array_limit=_ARRAY_LIMIT,
+        trial="yes" if gpu else "no",
+        python=shlex.quote(sys.executable),
+        work=shlex.quote(str(directory)),
+        task_count=tasks,
+        task_options=_request(dialect, cpus, task_seconds, gpu),
+        merge_options=_request(dialect, 1, merge_seconds, gpu=False),
+    )
