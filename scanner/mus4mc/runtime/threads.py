@@ -1,8 +1,9 @@
 """Run a function over many items on Dask's threads, and hand the results over in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import chain, islice, pairwise
+from operator import length_hint
 from threading import Event
 from typing import Any, TypeVar
 
@@ -11,6 +12,10 @@ from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_AHEAD_PER_WORKER = 4
+_LONGEST_ROUND = 1024
+_NO_ITEM: Any = object()
 
 
 def batches_of(sizes: NDArray[np.int64], total: int) -> list[slice]:
@@ -21,43 +26,62 @@ def batches_of(sizes: NDArray[np.int64], total: int) -> list[slice]:
 
 def map_in_order(
     function: Callable[[Item], Result],
-    items: Sequence[Item],
+    items: Iterable[Item],
     take: Callable[[Result], object],
     workers: int,
     stopping: Event | None = None,
 ) -> None:
     """Call `take(function(item))` for each item, `take` one at a time and in order.
 
-    Work runs only a little ahead of `take`, so a slow taker bounds memory and disk. After an error or a
+    Items are drawn, and work runs, only a little ahead of `take`, so memory is bounded. After an error or a
     signal, `stopping` is set while the calls in progress are awaited.
     """
-    if len(items) <= 1:  # not worth importing Dask for
-        for item in items:
-            take(function(item))
-        return
-    from dask.local import get_async
-    from dask.task_spec import Task, TaskRef
-    from dask.threaded import pack_exception
-
-    def make(index: int, *_: None) -> Result:
-        return function(items[index])
-
-    def hand_over(result: Result, *_: None) -> None:
-        take(result)
-
-    def after(index: int) -> list[TaskRef]:
-        return [TaskRef(("take", index))] if index >= 0 else []
-
-    graph: dict[Any, Task] = {}
-    for i in range(len(items)):
-        graph["make", i] = Task(("make", i), make, i, *after(i - 4 * workers))
-        graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after(i - 1))
+    # A Dask graph has a fixed size, so a stream of unknown length is run in rounds.
+    size, waiting = length_hint(items) or _AHEAD_PER_WORKER * workers, iter(items)
     with ThreadPoolExecutor(workers) as pool:
         try:
-            # With a task always waiting in the pool, no thread idles while Dask picks the next.
-            get_async(pool.submit, workers + 2, graph, ("take", len(items) - 1), pack_exception=pack_exception)
+            while len(opening := list(islice(waiting, 2))) == 2:
+                _run_round(function, chain(opening, waiting), max(size, 2), take, pool, workers)
+                size = min(2 * size, _LONGEST_ROUND)
         except BaseException:
             if stopping:
                 stopping.set()
             pool.shutdown(cancel_futures=True)
             raise
+    for item in opening:  # one item is not worth importing Dask for
+        take(function(item))
+
+
+def _run_round(
+    function: Callable[[Item], Result],
+    items: Iterator[Item],
+    size: int,
+    take: Callable[[Result], object],
+    pool: ThreadPoolExecutor,
+    workers: int,
+) -> None:
+    from dask.local import get_async
+    from dask.task_spec import Task, TaskRef
+    from dask.threaded import pack_exception
+
+    def draw(*_: object) -> Item:
+        return next(items, _NO_ITEM)
+
+    def make(item: Item) -> Any:
+        return _NO_ITEM if item is _NO_ITEM else function(item)
+
+    def hand_over(result: Result, *_: None) -> None:
+        if result is not _NO_ITEM:
+            take(result)
+
+    def after(step: str, index: int) -> list[TaskRef]:
+        return [TaskRef((step, index))] if index >= 0 else []
+
+    graph: dict[Any, Task] = {}
+    for i in range(size):
+        room_ahead = after("take", i - _AHEAD_PER_WORKER * workers)
+        graph["draw", i] = Task(("draw", i), draw, *after("draw", i - 1), *room_ahead)
+        graph["make", i] = Task(("make", i), make, TaskRef(("draw", i)))
+        graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after("take", i - 1))
+    # With a task always waiting in the pool, no thread idles while Dask picks the next.
+    get_async(pool.submit, workers + 2, graph, ("take", size - 1), pack_exception=pack_exception)
