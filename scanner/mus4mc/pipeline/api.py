@@ -146,7 +146,7 @@ def plan(
     """
     from mus4mc.pipeline.options import ScanOptions
     from mus4mc.pipeline.planning import check_disk, count_sites, make_plan, run_trial, scorer_on_cpu
-    from mus4mc.runtime.jit import compiled_kernels
+    from mus4mc.runtime.kernel_cache import compiled_kernels
 
     defaults.check_at_least("tasks", tasks, 1)
     if script is not None:
