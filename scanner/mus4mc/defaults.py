@@ -27,11 +27,16 @@ TASK_CPUS, GPU_TASK_CPUS = 2, 8
 MIN_COVERAGE = 10
 MIN_QUALITY = 0
 BEDMETHYL_MIN_PERCENT = 50
+MIN_MOTIF_FRACTION = 0.2
+
+MODIFICATION = "4mC"
+MOLECULE = "DNA"
+MOLECULES = (MOLECULE, "RNA")
 
 ARCHITECTURE = "table"
 ARCHITECTURES = (ARCHITECTURE, "mus4mcpred", "multiscale", "deep5hmc")
 FOLDS, FEWEST_FOLDS = 5, 2
-SEED = 0
+SEED, LARGEST_SEED = 0, 2**31
 
 
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
