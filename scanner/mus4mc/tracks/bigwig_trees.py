@@ -68,5 +68,6 @@ def block_tree(leaves: Items, offset: int) -> bytes:
         return parents
 
     whole = parents_of(leaves, np.array([0]))[extent].item() if len(leaves) else (0, 0, 0, 0)
-    header = BLOCK_TREE_HEADER.pack(_BLOCK_TREE_MAGIC, _FAN_OUT, len(leaves), *whole, offset, 1, 0)
-    return header + _tree(leaves, _FAN_OUT, offset + len(header), parents_of)
+    fan_out = min(max(len(leaves), 2), _FAN_OUT)  # nodes are padded to it
+    header = BLOCK_TREE_HEADER.pack(_BLOCK_TREE_MAGIC, fan_out, len(leaves), *whole, offset, 1, 0)
+    return header + _tree(leaves, fan_out, offset + len(header), parents_of)
