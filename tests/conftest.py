@@ -12,7 +12,7 @@ from mus4mc.cli import main
 from mus4mc.engines import cuda
 from reference import random_sequence, write_fasta
 
-if not cuda.has_card():
+if not cuda.has_gpu():
     os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile(

@@ -13,9 +13,11 @@ import pytest
 
 import mus4mc
 from conftest import COMMAND, shell
-from mus4mc.pipeline.merging import Merger, as_ranges
-from mus4mc.pipeline.plan import Plan
+from mus4mc.pipeline.array_steps import as_ranges
+from mus4mc.pipeline.merging import Merger
 from mus4mc.pipeline.schedulers import task_from_environment
+from mus4mc.pipeline.work_directory import load_plan
+from mus4mc.runtime.progress import Stopwatch
 from mus4mc.runtime.resources import worker_count
 from reference import write_fasta
 from synthetic_genome import mm39_like_contigs, write_genome
@@ -161,10 +163,10 @@ def test_the_same_task_twice_at_once(run, genome, plain):
 def test_a_merge_that_was_overtaken_leaves_the_outputs_alone(genome):
     mus4mc.plan(genome, "a.bg.gz", work="w", tasks=1)
     mus4mc.work("w")
-    with Merger(Plan.load(Path("w").absolute())) as overtaken:
+    with Merger(load_plan(Path("w").absolute())) as overtaken:
         mus4mc.merge("w")
         with pytest.raises(mus4mc.Mus4mcError, match="another run"):
-            overtaken.publish()
+            overtaken.publish(Stopwatch())
     assert Path("a.bg.gz.tbi").exists()
 
 
@@ -175,7 +177,7 @@ def test_a_folder_of_the_users_is_not_taken_for_a_work_directory(refused, genome
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_stopped_scan_keeps_the_old_output_and_goes_on(run, larger, number):
+def test_a_stopped_scan_keeps_the_old_output_and_resumes(run, larger, number):
     arguments = ["scan", larger, "-o", "a.bw", "--model", "multiscale", "--region", "chr1", "--workers", 1]
     Path("a.bw").write_text("earlier")
     with started(*COMMAND, *arguments, stderr=subprocess.PIPE, text=True) as scan:
@@ -184,9 +186,9 @@ def test_a_stopped_scan_keeps_the_old_output_and_goes_on(run, larger, number):
         assert (scan.stderr.read(), scan.wait()) == (f"error: stopped by {number.name}\n", 128 + number)
     assert Path("a.bw").read_text() == "earlier" and not list(Path().glob(".*.part"))
     finished = len(pieces())
-    assert f"going on from {finished} of" in run(*arguments).err
+    assert f"resuming from {finished} of" in run(*arguments).err
     resumed = Path("a.bw").read_bytes()
-    assert "going on" not in run(*arguments).err and Path("a.bw").read_bytes() == resumed
+    assert "resuming" not in run(*arguments).err and Path("a.bw").read_bytes() == resumed
 
 
 @pytest.mark.slow

@@ -17,7 +17,9 @@ import pytest
 import mus4mc
 from conftest import shell
 from mus4mc.io.compression import deflate
+from mus4mc.io.writing import PendingFile
 from mus4mc.tracks import Output
+from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.reader import open_track
 from mus4mc.tracks.records import Contigs, Records
 from reference import random_sequence, read_rows, read_text, write_fasta
@@ -37,7 +39,7 @@ def rows(genome):
 def write_track(path, lengths, chunks, content="sites", width=1):
     """Write chunks of (contig, starts) with made-up values, and return the rows."""
     contigs, output, rows = (Contigs(list(lengths), np.array(list(lengths.values()))), Output.named(path, content), [])
-    with output.joiner(contigs) as joiner:
+    with PendingFile(path) as file, output.joiner(file, contigs, TrackLabel(content, None, "", 0.5)) as joiner:
         for contig, starts in chunks:
             starts = np.array(starts, np.uint32)
             values, strands = (starts % 1001).astype(np.uint16), np.full(len(starts), ord("+"), np.uint8)

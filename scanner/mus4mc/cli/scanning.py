@@ -7,21 +7,24 @@ import click
 import mus4mc
 from mus4mc import defaults
 from mus4mc.cli import options
+from mus4mc.tracks.formats import extensions_for
 
 scan_options = options.together(
     click.argument("genome"),
     click.option(
         "-o", "--output", multiple=True, metavar="TRACK",
-        help="Write every site: .bw, .bedGraph[.gz], .bed[.gz], or - for BED on standard output. Repeatable.",
+        help=f"Write every site: {extensions_for('sites')}, or - for BED on standard output. Repeatable.",
     ),
-    click.option("--calls", metavar="FILE", help="Write the sites at or above the threshold."),
+    click.option("--calls", metavar="FILE", help=f"Write the sites that are called: {extensions_for('calls')}."),
     click.option("--density", metavar="FILE", help="Write the share of sites called in each 1 kb."),
     options.threshold,
-    options.model,
+    options.genome_model,
     options.engine,
     click.option("--region", multiple=True, metavar="chr1:1,000-2,000", help="One-based, inclusive. Repeatable."),
-    click.option("--regions", metavar="BED", help="Scan only these regions."),
-    click.option("--exclude", metavar="BED", help="Leave these regions out."),
+    click.option("--regions", metavar="BED|GFF", help="Scan only these regions."),
+    click.option("--exclude", metavar="BED|GFF", help="Leave these regions out."),
+    options.feature,
+    options.circular,
     options.choice("--strand", defaults.STRANDS, f"[default: {defaults.BOTH_STRANDS}]"),
     options.choice("--context", defaults.CONTEXTS, "Scan only cytosines in this context."),
     click.option("--skip-masked", is_flag=True, help="Leave out lower-case cytosines."),
@@ -38,7 +41,7 @@ scan_options = options.together(
 def scan(quiet: bool, **chosen: Any) -> None:
     """Score a genome and write tracks.
 
-    GENOME is FASTA: plain, gzip or bgzip. An interrupted scan goes on when it is run again.
+    GENOME is FASTA: plain, gzip or bgzip. An interrupted scan resumes when it is run again.
     """
     summary = mus4mc.scan(progress=not quiet, **options.given(chosen))
     if not quiet:
@@ -74,9 +77,11 @@ def work(quiet: bool, **chosen: Any) -> None:
 
 @click.command()
 @click.argument("directory")
-def status(directory: str) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON, for a workflow manager.")
+def status(directory: str, as_json: bool) -> None:
     """Check a plan's pieces, and list the tasks still to run."""
-    click.echo(mus4mc.status(directory))
+    found = mus4mc.status(directory)
+    click.echo(found.to_json() if as_json else found)
 
 
 @click.command()

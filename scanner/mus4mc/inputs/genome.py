@@ -1,166 +1,136 @@
-"""A genome: a checked FASTA file with an index of our own, read through pysam."""
+"""A genome: a checked FASTA file, read through pysam. Every base that is read is checked against the index."""
 
-import hashlib
-import json
 import logging
-import struct
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.io import bgzf
+from mus4mc.inputs.contig_names import ContigMatcher
+from mus4mc.inputs.genome_index import CELL, FAI, GZI, GenomeIndex, build_index, cached_index
 from mus4mc.io.paths import PathLike
-from mus4mc.io.reading import reading
-from mus4mc.io.writing import PendingFile, write_whole
 from mus4mc.runtime.cache import cache_directory
-from mus4mc.sequence.bases import PADDING, Positions
+from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.stretches import Stretches, union
 
 if TYPE_CHECKING:
     from pysam import FastaFile
 
 log = logging.getLogger(__name__)
 
-_RECORD, _FAI, _GZI = "genome.json", "genome.fai", "genome.gzi"
-INDEX_FILES = (_FAI, _GZI, _RECORD)  # the record last: it vouches for the others
-_NEAR = 4096  # stretches this close are quicker to read as one
+ALL_CONTIGS = "all"
 
 
-def _stamp(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-@dataclass
 class Genome:
-    """Contigs are known by their number in the FASTA's order."""
+    """Contigs are known by their number in the FASTA's order. Any number of threads may read at once."""
 
-    source: Path
-    readable: Path  # the source, or its normal copy
-    stamp: list[int]
-    checksum: int
-    names: list[str]
-    lengths: Positions
-    index_folder: Path
+    def __init__(self, index: GenomeIndex, cache: Path, circular: Sequence[int]) -> None:
+        self.index, self.cache = index, cache
+        self.source, self.names, self.lengths = index.source, index.names, index.lengths
+        self.circular: NDArray[np.bool_] = np.isin(np.arange(len(self.names)), circular)
+        self._of_thread, self._mending = threading.local(), threading.Lock()
 
-    def __post_init__(self) -> None:
-        self._of_thread = threading.local()
-
-    @classmethod
-    def load(cls, folder: Path) -> "Genome":
-        record = json.loads((folder / _RECORD).read_bytes())
-        paths = Path(record["source"]), Path(record["readable"])
-        return cls(*paths, record["stamp"], record["checksum"], record["names"], np.array(record["lengths"]), folder)
+    @property
+    def readable(self) -> Path:
+        """The source, or its normal copy."""
+        return self.index.readable
 
     @property
     def fai(self) -> Path:
-        return self.index_folder / _FAI
+        return self.index.folder / FAI
 
     @property
     def gzi(self) -> Path:
         """Empty unless the FASTA is bgzipped."""
-        return self.index_folder / _GZI
+        return self.index.folder / GZI
 
-    def is_current(self) -> bool:
-        return self.source.exists() and _stamp(self.source) == self.stamp and self.readable.exists()
+    def check_unchanged(self) -> None:
+        """A genome that was only touched, or copied over with the same bytes, is still the same."""
+        if not self.index.is_current():
+            self._adopt(cached_index(self.source, self.cache))
 
-    def _fasta(self) -> "FastaFile":
-        if not hasattr(self._of_thread, "fasta"):
-            from pysam import FastaFile
-
-            self._of_thread.fasta = FastaFile(str(self.readable), str(self.fai), str(self.gzi))
-        return self._of_thread.fasta
+    def _adopt(self, index: GenomeIndex) -> None:
+        if index.sha256 != self.index.sha256:
+            raise Mus4mcError(f"the genome {self.source} has changed since the work began")
+        self.index = index
 
     def fetch(self, contigs: Positions, starts: Positions, ends: Positions) -> list[str]:
-        """Return each stretch's letters, with padding for the part that lies outside its contig."""
-        if not len(contigs):
-            return []
-        apart = (contigs[1:] != contigs[:-1]) | (starts[1:] < starts[:-1]) | (starts[1:] > ends[:-1] + _NEAR)
-        firsts = np.flatnonzero(np.append(True, apart))
-        reads = self._read(contigs[firsts], starts[firsts], np.maximum.reduceat(ends, firsts))
-        if len(reads) == len(contigs):
-            return reads
-        read_of = np.cumsum(np.append(0, apart))
-        origins = starts[firsts][read_of]
-        cuts = zip(read_of.tolist(), (starts - origins).tolist(), (ends - origins).tolist(), strict=True)
-        return [reads[read][start:end] for read, start, end in cuts]
+        """Return each stretch's letters as text. See `fetch_letters`."""
+        letters, edges = self.fetch_letters(Stretches(contigs, starts, ends))
+        text = str(letters.data, "ascii")
+        return [text[start:end] for start, end in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)]
 
-    def _read(self, contigs: Positions, starts: Positions, ends: Positions) -> list[str]:
-        fetch = self._fasta().fetch
-        low = np.clip(starts, 0, ends)
-        high = np.clip(self.lengths[contigs], low, ends)
-        columns = (column.tolist() for column in (contigs, low, high, low - starts, ends - high))
+    def fetch_letters(self, stretches: Stretches) -> tuple[NDArray[np.uint8], Positions]:
+        """Return the stretches' letters end to end, and the n + 1 edges between them.
+
+        Stretches may overlap, in any order. Past a contig's end lies padding, or on a circle its other end.
+        """
+        from mus4mc.sequence.gathering import gather_letters
+
+        needed = stretches
+        if self.circular.any():
+            on_circle = stretches[self.circular[stretches.contig]]
+            length = self.lengths[on_circle.contig]
+            first_turn = on_circle.shifted(-(on_circle.start // length.clip(1)) * length)
+            needed = stretches + first_turn + first_turn.shifted(-length)
+        whole_cells = Stretches(needed.contig, needed.start // CELL * CELL, (needed.end + CELL - 1) // CELL * CELL)
+        reads = union(whole_cells, self.lengths)
+        return gather_letters(self._read(reads), reads, stretches, self.lengths, self.circular)
+
+    def _read(self, reads: Stretches) -> bytes:
+        index = self.index
+        if (letters := self._read_checked(index, reads)) is None:
+            with self._mending:  # a cached file is damaged, or the FASTA was edited
+                if self.index is index:
+                    self._adopt(build_index(self.source, self.cache))
+            if (letters := self._read_checked(self.index, reads)) is None:
+                raise Mus4mcError(f"the genome {self.source} has changed since the work began")
+        return letters
+
+    def _read_checked(self, index: GenomeIndex, reads: Stretches) -> bytes | None:
+        """Return None unless the bases are those that were indexed."""
         try:
-            texts = [
-                f"{PADDING * before}{fetch(str(contig), start, end) if start < end else ''}{PADDING * after}"
-                for contig, start, end, before, after in zip(*columns, strict=True)
-            ]
-        except (OSError, ValueError) as error:
-            raise Mus4mcError(f"cannot read {self.readable}; has it changed? ({error})") from error
-        return texts
+            fetch = self._fasta(index).fetch
+            parts = [fetch(str(contig), start, end).encode() for contig, start, end in reads]
+        except (OSError, KeyError, ValueError):
+            return None
+        before, after = (index.checksum_before(reads.contig, edge) for edge in (reads.start, reads.end))
+        return b"".join(parts) if list(map(isal_zlib.crc32, parts, before)) == after else None
+
+    def _fasta(self, index: GenomeIndex) -> "FastaFile":
+        if getattr(self._of_thread, "index", None) is not index:
+            from pysam import FastaFile
+
+            self._of_thread.fasta = FastaFile(str(index.readable), str(index.folder / FAI), str(index.folder / GZI))
+            self._of_thread.index = index
+        return self._of_thread.fasta
 
 
-def _bgzf_index(path: Path) -> bytes | None:
-    """Return the .gzi of a bgzip file, or None for any other file."""
-    blocks, unpacked = [], 0
-    with path.open("rb", buffering=0) as file:
-        while header := file.read(bgzf.HEADER_SIZE):
-            if (size := bgzf.block_size(header)) is None:
-                return None
-            blocks.append(struct.pack("<QQ", file.tell() - len(header), unpacked))
-            file.seek(size - len(header) - 4, 1)
-            unpacked += (last_size := int.from_bytes(file.read(4), "little"))
-    if blocks and last_size:
-        raise Mus4mcError(f"{path} is truncated: bgzip's end-of-file block is missing")
-    return struct.pack("<Q", len(blocks) - 1) + b"".join(blocks[1:]) if blocks else None
+def named_circles(names: str | Sequence[str], contigs: ContigMatcher) -> list[int]:
+    """Return the numbers of the contigs that `--circular` names."""
+    numbers = []
+    for name in [names] if isinstance(names, str) else names:
+        if name == ALL_CONTIGS:
+            return list(range(len(contigs.names)))
+        if (number := contigs.find(name)) is None:
+            raise Mus4mcError(f"--circular: {contigs.complaint(name)}")
+        numbers.append(number)
+    return numbers
 
 
-def _is_compressed(path: Path) -> bool:
-    with reading(path, "rb") as unpacked, path.open("rb") as raw:
-        return bool(unpacked.read(16) != raw.read(16))
-
-
-def _index(source: Path, folder: Path) -> None:
-    from mus4mc.inputs.fasta_survey import survey_fasta
-
-    stamp, readable = _stamp(source), source
-    compressed = _is_compressed(source)
-    block_index = _bgzf_index(source) if compressed else None
-    survey = survey_fasta(source) if block_index or not compressed else None
-    if survey is None or not survey.regular:
-        readable, block_index = folder / "genome.fa", None
-        with PendingFile(readable) as copy:
-            survey = survey_fasta(source, copy)
-            copy.save()
-            copy.publish()
-    # The index names contigs by number, so that no name can be mistaken for a region.
-    lines = (f"{number}\t{n}\t{at}\t{bases}\t{width}\n" for number, (n, at, bases, width) in enumerate(survey.index))
-    record: dict[str, Any] = {"source": str(source), "readable": str(readable), "stamp": stamp}
-    record |= {"checksum": survey.checksum, "names": survey.names, "lengths": [entry[0] for entry in survey.index]}
-    contents: tuple[str | bytes, ...] = ("".join(lines), block_index or b"", json.dumps(record))
-    for name, content in zip(INDEX_FILES, contents, strict=True):
-        write_whole(folder / name, content)
-
-
-def open_genome(path: PathLike, cache: Path | None = None) -> Genome:
-    """Check and index a FASTA file, or take the result from the cache if the file has not been touched."""
-    source = Path(path).resolve()
+def open_genome(path: PathLike, circular: str | Sequence[str] = ()) -> Genome:
+    """Check and index a FASTA file. `circular` names contigs, or "all", beside those whose header says so."""
+    source, cache = Path(path).resolve(), cache_directory()
     if not source.is_file():
         cause = "it is not a regular file" if source.exists() else "no such file"
         raise Mus4mcError(f"cannot read {path}: {cause}")
-    key = hashlib.sha256(bytes(source)).hexdigest()[:16]
-    folder = (cache or cache_directory()) / "genomes" / key
-    try:
-        genome = Genome.load(folder) if all((folder / name).exists() for name in INDEX_FILES) else None
-    except ValueError:  # cut short by a crash of the machine
-        genome = None
-    if genome is None or not genome.is_current():
-        folder.mkdir(parents=True, exist_ok=True)
-        _index(source, folder)
-        genome = Genome.load(folder)
-    if genome.readable != source:
-        log.info("%s cannot be indexed as it is; using a normal copy at %s", path, genome.readable)
-    return genome
+    index = cached_index(source, cache)
+    if index.readable != source:
+        log.info("%s cannot be indexed as it is; using a normal copy at %s", path, index.readable)
+    named = named_circles(circular, ContigMatcher(index.names, path)) if circular else []
+    return Genome(index, cache, [*index.circular_by_header, *named])

@@ -6,7 +6,7 @@ from typing import Self
 from mus4mc.errors import UsageError
 from mus4mc.io import bgzf
 from mus4mc.io.paths import PathLike, extension
-from mus4mc.io.writing import open_output
+from mus4mc.io.writing import open_output, remove_indexes
 
 _FORMULA_START = re.compile(r'\n(?=[-=+@"].)')
 
@@ -25,12 +25,20 @@ class TextOutput:
     def __init__(self, path: PathLike) -> None:
         self._file, self._bgzipped = open_output(path), str(path).lower().endswith(".gz")
 
-    def write(self, data: bytes | memoryview) -> None:
-        self._file.write(b"".join(bgzf.compress_blocks(memoryview(data))) if self._bgzipped else data)
+    def encode(self, text: bytes | memoryview) -> bytes | memoryview:
+        """Return the bytes for `write_encoded`. Any thread may call it."""
+        return b"".join(bgzf.compress_blocks(memoryview(text))) if self._bgzipped else text
+
+    def write_encoded(self, data: bytes | memoryview) -> None:
+        self._file.write(data)
+
+    def write(self, text: bytes | memoryview) -> None:
+        self.write_encoded(self.encode(text))
 
     def publish(self) -> None:
         if self._bgzipped:
             self._file.write(bgzf.END_OF_FILE)
+            remove_indexes(self._file.name)
         self._file.publish()
 
     def __enter__(self) -> Self:

@@ -1,18 +1,17 @@
 """Write files that appear under their names only when whole."""
 
-import glob
 import os
-import secrets
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.io.paths import STANDARD_STREAM, PathLike
-
-UNFINISHED = ".part"
+from mus4mc.io.paths import INDEX_SUFFIXES, STANDARD_OUTPUT, PathLike, descriptor_of
+from mus4mc.io.unfinished import hidden_name, open_locked, remove_abandoned
 
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
@@ -24,7 +23,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
         if path in seen:
             raise UsageError(f"{output} is named as an output twice")
         seen.add(path)
-        if output == STANDARD_STREAM:
+        if descriptor_of(output) is not None:
             continue
         if not path.parent.is_dir():
             raise Mus4mcError(f"cannot write {output}: there is no directory {path.parent}")
@@ -33,6 +32,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
                 raise UsageError(f"{output} is an input, and would be overwritten")
             if not path.is_file() or not os.access(path, os.W_OK):
                 raise Mus4mcError(f"cannot write {output}: it is there, and is not a writable file")
+        remove_abandoned(path.parent)
         PendingFile(path).discard()
 
 
@@ -40,11 +40,23 @@ class PendingFile:
     """A file under a unique hidden name, which `publish` renames. Leaving its `with` block discards it."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).resolve()
-        self._hidden = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}{UNFINISHED}")
+        self.name, self.path = path, Path(path).resolve()  # as it was given, and past any link
         self.size = 0
         with self.naming_errors():
-            self._file = self._hidden.open("xb")
+            self.unfinished, self._file = self._open()
+        self._keep_permissions()
+
+    def _open(self) -> tuple[Path, BinaryIO]:
+        while True:
+            if file := open_locked(hidden := hidden_name(self.path), os.O_CREAT | os.O_EXCL):
+                return hidden, file
+
+    def _keep_permissions(self) -> None:
+        """Whoever could not read the file that is to be replaced must not read this one."""
+        with suppress(OSError):  # there is none, or the file system has no permissions
+            earlier = self.path.stat()
+            os.fchmod(self._file.fileno(), stat.S_IMODE(earlier.st_mode))
+            os.fchown(self._file.fileno(), -1, earlier.st_gid)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -56,6 +68,10 @@ class PendingFile:
     def write(self, data: bytes | memoryview) -> None:
         with self.naming_errors():
             self.size += self._file.write(data)
+
+    def flush(self) -> None:
+        with self.naming_errors():
+            self._file.flush()
 
     def overwrite_start(self, data: bytes) -> None:
         with self.naming_errors():
@@ -74,19 +90,22 @@ class PendingFile:
             os.fsync(self._file.fileno())
 
     def check_not_taken_over(self) -> None:
-        if not self._hidden.exists():
+        if not self.unfinished.exists():
             raise Mus4mcError(f"another run is writing {self.path}, or has written it")
 
     def publish(self) -> None:
         self.check_not_taken_over()
         with self.naming_errors():
-            self._file.close()
-            self._hidden.replace(self.path)
+            self._file.flush()
+            # Closing reports late errors, and meanwhile a twin keeps the lock.
+            with os.fdopen(os.dup(self._file.fileno()), "wb"):
+                self._file.close()
+                self.unfinished.replace(self.path)
 
     def discard(self) -> None:
         with suppress(OSError):  # closing flushes, and the disk may be full
             self._file.close()
-        self._hidden.unlink(missing_ok=True)
+        self.unfinished.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self
@@ -95,28 +114,60 @@ class PendingFile:
         self.discard()
 
 
-class StandardOutput(PendingFile):
-    """Standard output, for code that writes to a pending file."""
+class ResumableFile(PendingFile):
+    """A pending file at a known place. It outlives a failed run, and the next run writes over it from the start."""
 
-    def __init__(self) -> None:
-        self.size = 0
+    def __init__(self, path: PathLike, unfinished: Path) -> None:
+        self.unfinished = unfinished
+        super().__init__(path)
+
+    def _open(self) -> tuple[Path, BinaryIO]:
+        self.unfinished.parent.mkdir(exist_ok=True)
+        if not (file := open_locked(self.unfinished, os.O_CREAT)):
+            raise Mus4mcError(f"another run is writing {self.path}")
+        return self.unfinished, file
+
+    def save(self) -> None:
+        with self.naming_errors():
+            self._file.truncate(self.size)
+        super().save()
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+
+class Stream(PendingFile):
+    """Standard output or another open file, for code that writes to a pending file."""
+
+    def __init__(self, name: PathLike, descriptor: int) -> None:
+        self.name, self.size, self._descriptor = name, 0, descriptor
 
     def write(self, data: bytes | memoryview) -> None:
         sys.stdout.flush()
+        write = sys.stdout.buffer.write if self._descriptor == STANDARD_OUTPUT else partial(os.write, self._descriptor)
         left = memoryview(data)
         while left:  # an unbuffered stream may take only a part
-            left = left[sys.stdout.buffer.write(left) :]
+            left = left[write(left) :]
         sys.stdout.buffer.flush()
         self.size += len(data)
 
     def _nothing(self) -> None:
         pass
 
-    start_saving = save = publish = discard = _nothing
+    flush = start_saving = save = publish = discard = _nothing
 
 
 def open_output(path: PathLike) -> PendingFile:
-    return StandardOutput() if path == STANDARD_STREAM else PendingFile(path)
+    descriptor = descriptor_of(path)
+    return PendingFile(path) if descriptor is None else Stream(path, descriptor)
+
+
+def remove_indexes(path: PathLike) -> None:
+    """An old tabix index must never meet new data."""
+    for name in {Path(path), Path(path).resolve()}:
+        for suffix in INDEX_SUFFIXES:
+            Path(f"{name}{suffix}").unlink(missing_ok=True)
 
 
 def to_bytes(text: str) -> bytes:
@@ -128,9 +179,3 @@ def write_whole(path: PathLike, content: str | bytes) -> None:
     with open_output(path) as file:
         file.write(to_bytes(content) if isinstance(content, str) else content)
         file.publish()
-
-
-def remove_unfinished(path: Path) -> None:
-    """Remove what killed runs left on their way to `path`."""
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}{UNFINISHED}"):
-        leftover.unlink(missing_ok=True)

@@ -8,56 +8,71 @@ from pathlib import Path
 
 import numpy as np
 
-from mus4mc.engines import Choice, choose_engine, open_engine
+from mus4mc import defaults
+from mus4mc.engines import Choice, choose_engine
 from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.genome import open_genome
-from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.io.paths import INDEX_SUFFIXES
 from mus4mc.io.writing import check_outputs
+from mus4mc.model.choosing import model_for
 from mus4mc.model.loading import Model, load_model
-from mus4mc.pipeline.chunks import make_chunks, select
+from mus4mc.pipeline.chunks import make_chunks
 from mus4mc.pipeline.options import ScanOptions
 from mus4mc.pipeline.plan import Plan, Settings
 from mus4mc.pipeline.scoring import ChunkScorer
-from mus4mc.pipeline.summary import summary_path
+from mus4mc.pipeline.selection import select
+from mus4mc.pipeline.summary import check_summary_paths, summary_paths
 from mus4mc.runtime.threads import map_in_order
 from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.sites import Filters, read_sites
-from mus4mc.tracks.tabix import INDEX_SUFFIXES
+from mus4mc.tracks import Output
 
-SITES_PER_BASE = 0.42
 _TRIAL_CHUNKS, _TRIAL_BASES = 16, 4000
-_MOST_BYTES_PER_BASE = 2 * 300  # a piece and an output, with the longest contig names
+_MOST_BYTES_PER_BASE = 300  # with the longest contig names
 _DISK_MARGIN = 1.1
+
+
+def _check_outputs(outputs: list[Output], options: ScanOptions, model: Model | None) -> None:
+    indexes = [output.path + suffix for output in outputs if output.bgzipped for suffix in INDEX_SUFFIXES]
+    inputs = (options.genome, options.regions, options.exclude, options.aliases, model.path if model else None)
+    check_outputs([*(output.path for output in outputs), *indexes, *summary_paths(outputs)], inputs)
+    check_summary_paths(outputs)
 
 
 def make_plan(options: ScanOptions, on_this_machine: bool) -> tuple[Plan, Model]:
     outputs = options.outputs()
-    model = load_model(options.model)
+    named_model = load_model(options.model) if options.model is not None else None
+    _check_outputs(outputs, options, named_model)
+    genome = open_genome(options.genome, options.circular)
+    model = model_for(genome, named_model)
     threshold = model.card.threshold(options.fpr, options.min_prob)
-    filters = options.filters(model.card)
-    # A card in this machine says nothing of the nodes that will do the work.
-    device = "cpu" if options.device == "auto" and not on_this_machine else options.device
-    at_least = choose_engine(model, options.engine, device, 0)
-    if on_this_machine and at_least.device == "cuda":
-        open_engine(model, at_least)  # fail before the genome is read
-
-    indexes = [output.path + suffix for output in outputs if output.bgzipped for suffix in INDEX_SUFFIXES]
-    summary = summary_path(outputs)
-    inputs = (options.genome, options.regions, options.exclude, options.aliases, model.path)
-    check_outputs([*(output.path for output in outputs), *indexes, *([summary] if summary else [])], inputs)
-
-    genome = open_genome(options.genome)
+    filters = Filters.among(options.given, model.card)
     names = restyle(genome.names, options.contig_names, options.aliases)
-    typed = [options.region] if isinstance(options.region, str) else options.region or ()
     contigs = ContigMatcher(genome.names, options.genome, also=names if options.contig_names else ())
-    chunks = make_chunks(select(genome, contigs, typed, options.regions, options.exclude))
-    sites = int(chunks.bases().sum() * SITES_PER_BASE)
-    choice = choose_engine(model, options.engine, device, sites) if device == "auto" else at_least
+    chunks = make_chunks(select(genome, contigs, options))
+
+    # A GPU in this machine says nothing of the nodes that will do the work.
+    device = "cpu" if options.device == defaults.AUTO and not on_this_machine else options.device
+    choice = choose_engine(model, options.engine, device, chunks.expected_sites())
     settings = Settings(
-        genome.checksum, model.name, model.digest, *choice, asdict(filters), threshold, outputs, [0, chunks.total]
+        genome_checksum=genome.index.checksum,
+        model=model.name,
+        model_sha256=model.digest,
+        engine=choice.engine,
+        device=choice.device,
+        filters=asdict(filters),
+        threshold=threshold,
+        outputs=outputs,
+        task_borders=[0, chunks.total],
+        circular=np.flatnonzero(genome.circular).tolist(),
+        genome=str(genome.source),
+        command=options.command,
+        options=options.given,
     )
-    return Plan(settings, genome, names, chunks), model
+    plan = Plan(settings, genome, names, chunks)
+    settings.identity = plan.identify()
+    return plan, model
 
 
 def count_sites(plan: Plan, workers: int) -> Positions:
@@ -99,12 +114,15 @@ def run_trial(scorer: ChunkScorer) -> Trial:
     return Trial(max(int(sample.length.sum()), 1), tally.sites, time.perf_counter() - began, sizes)
 
 
-def check_disk(plan: Plan, output_bytes: list[float], work: Path, piece_share: float = 1) -> None:
-    """Pieces stay until the outputs are whole, so both need room at once."""
+def check_disk(plan: Plan, output_bytes: list[float], work: Path, whole_pieces: bool) -> None:
+    """Pieces stay until the outputs are whole. Those of a local scan are small, since they point into the outputs."""
     work = next(folder for folder in (work, *work.parents) if folder.exists())
-    outputs = zip(plan.settings.outputs, output_bytes, strict=True)
-    needs = [(Path(o.path).resolve().parent, size) for o, size in outputs if o.path != STANDARD_STREAM]
-    needs.append((work, sum(output_bytes) * piece_share))
+    needs = []
+    for output, size in zip(plan.settings.outputs, output_bytes, strict=True):
+        if output.is_file:
+            needs.append((Path(output.path).resolve().parent, size))
+        if whole_pieces or not output.is_file:
+            needs.append((work, size))
     by_device: Counter[int] = Counter()
     for folder, size in needs:
         by_device[folder.stat().st_dev] += int(size * _DISK_MARGIN)
@@ -113,16 +131,16 @@ def check_disk(plan: Plan, output_bytes: list[float], work: Path, piece_share: f
         if need > free:
             raise Mus4mcError(
                 f"not enough disk space in {folder}: the scan needs about {need / 1e6:,.0f} MB, and "
-                f"{free / 1e6:,.0f} MB are free; make room, or move the pieces with --work"
+                f"{free / 1e6:,.0f} MB are free; make room, or write elsewhere"
             )
 
 
-def check_disk_for_scan(scorer: ChunkScorer, work: Path, piece_share: float) -> None:
+def check_disk_for_scan(scorer: ChunkScorer, work: Path, share_left: float, whole_pieces: bool) -> None:
     """The trial is skipped where even the worst case fits."""
     plan = scorer.plan
     bases, count = int(plan.chunks.bases().sum()), len(plan.settings.outputs)
     try:
-        check_disk(plan, [bases * _MOST_BYTES_PER_BASE] * count, work)
+        check_disk(plan, [bases * _MOST_BYTES_PER_BASE] * count, work, whole_pieces)
     except Mus4mcError:
         trial = run_trial(scorer)
-        check_disk(plan, [size * bases / trial.bases for size in trial.output_bytes], work, piece_share)
+        check_disk(plan, [size * share_left * bases / trial.bases for size in trial.output_bytes], work, whole_pieces)

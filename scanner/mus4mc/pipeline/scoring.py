@@ -6,7 +6,7 @@ import numpy as np
 
 from mus4mc.engines import Choice, open_engine
 from mus4mc.model.loading import Model
-from mus4mc.pipeline.pieces import Piece, Tally, write_piece
+from mus4mc.pipeline.pieces import Piece, Tally
 from mus4mc.pipeline.plan import Plan
 from mus4mc.runtime.resources import peak_memory
 from mus4mc.sequence.sites import Filters, read_sites
@@ -39,8 +39,3 @@ class ChunkScorer:
         }
         encoded = [encode(contents[content]()) for content, encode in self._encoders]
         return Piece(encoded, Tally(count, int(np.count_nonzero(scores >= threshold)), sites.skipped, peak_memory()))
-
-    def make_piece(self, chunk: int, report: Report = lambda share, sites: None) -> Piece:
-        piece = self.encode(self.plan.chunks.stretches_of(chunk), report)
-        write_piece(self.plan.piece_path(chunk), self.plan.settings.identity, chunk, piece)
-        return piece

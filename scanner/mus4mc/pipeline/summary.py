@@ -1,25 +1,46 @@
-"""The closing summary of a scan."""
+"""The closing summary of a scan: enough to write a methods paragraph from."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from mus4mc import __version__
-from mus4mc.io.paths import STANDARD_STREAM
+from mus4mc.errors import Mus4mcError
+from mus4mc.io.writing import write_whole
 from mus4mc.model.card import SCALE
 from mus4mc.pipeline.pieces import Tally
 from mus4mc.pipeline.plan import Plan
 from mus4mc.runtime.progress import short_count, short_time
 from mus4mc.runtime.resources import peak_memory
 from mus4mc.tracks import Output
+from mus4mc.tracks.label import fingerprint, read_summary
 
 
-def summary_path(outputs: list[Output]) -> Path | None:
-    return next((Path(output.path + ".json") for output in outputs if output.path != STANDARD_STREAM), None)
+def summary_paths(outputs: list[Output]) -> list[Path]:
+    """A summary is named for the first output in each folder, so that every track has one beside it."""
+    by_folder: dict[Path, Path] = {}
+    for output in outputs:
+        if output.is_file:
+            by_folder.setdefault(Path(output.path).parent.resolve(), Path(f"{output.path}.json"))
+    return list(by_folder.values())
+
+
+def check_summary_paths(outputs: list[Output]) -> None:
+    for path in summary_paths(outputs):
+        if path.is_file() and path.stat().st_size and read_summary(path) is None:
+            raise Mus4mcError(f"the summary would overwrite {path}, which mus4mc did not write; move it away")
+
+
+def _is_in_place(track: dict[str, Any]) -> bool:
+    return Path(track["path"]).is_file() and fingerprint(track["path"]) == track["fingerprint"]
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What a scan did. `to_json` gives the file that is written beside its tracks."""
+
     sites_scored: int
     skipped: dict[str, int]
     sites_called: int
@@ -29,14 +50,20 @@ class Summary:
     model_sha256: str
     engine: str
     device: str
-    seconds: float
+    seconds: float  # of all the runs and tasks whose work it holds
     peak_memory_bytes: int
     genome: str
     outputs: dict[str, str]  # what each path holds
     mus4mc_version: str = __version__
+    genome_sha256: str = ""  # of the uncompressed file
+    date: str = ""
+    command: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    tracks: list[dict[str, Any]] = field(default_factory=list)  # each file's path, fingerprint and label
 
     @classmethod
-    def of(cls, plan: Plan, tally: Tally, seconds: float) -> "Summary":
+    def of(cls, plan: Plan, tally: Tally) -> "Summary":
+        """Call it once the outputs have their names."""
         settings = plan.settings
         return cls(
             sites_scored=tally.sites,
@@ -48,11 +75,37 @@ class Summary:
             model_sha256=settings.model_sha256,
             engine=settings.engine,
             device=settings.device,
-            seconds=round(seconds, 3),
+            seconds=round(tally.seconds, 3),
             peak_memory_bytes=max(tally.peak_memory, peak_memory()),
             genome=str(plan.genome.source),
             outputs={output.path: output.content for output in settings.outputs},
+            genome_sha256=plan.genome.index.sha256,
+            date=datetime.now().astimezone().isoformat(timespec="seconds"),
+            command=settings.command,
+            options=settings.options,
+            tracks=[
+                {"path": output.path, "fingerprint": fingerprint(output.path), "label": asdict(plan.label(output))}
+                for output in settings.outputs
+                if output.is_file
+            ],
         )
+
+    def tracks_are_in_place(self) -> bool:
+        """Summaries from version 0.1.0 have no fingerprints, so there a file's being there must do."""
+        files = [path for path in self.outputs if Path(path).is_absolute()]
+        return all(map(_is_in_place, self.tracks)) and all(Path(path).exists() for path in files)
+
+    def write(self, outputs: list[Output]) -> None:
+        """Write the summary beside the outputs, and remove those that now describe nothing."""
+        paths = summary_paths(outputs)
+        for path in (Path(f"{output.path}.json") for output in outputs if output.is_file):
+            earlier = read_summary(path)
+            others = [track for track in (earlier or {}).get("tracks", ()) if track["path"] not in self.outputs]
+            others = list(filter(_is_in_place, others))
+            if path in paths:  # the earlier scan's other tracks keep their labels
+                write_whole(path, replace(self, tracks=self.tracks + others).to_json())
+            elif earlier and set(earlier.get("outputs", ())) <= set(self.outputs) and not others:
+                path.unlink()
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"

@@ -20,6 +20,18 @@ def short_time(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else str(timedelta(seconds=round(seconds)))
 
 
+class Stopwatch:
+    """Its laps add up to the time since it started, whichever threads take them."""
+
+    def __init__(self) -> None:
+        self._last, self._lock = time.perf_counter(), threading.Lock()
+
+    def lap(self) -> float:
+        with self._lock:
+            before, self._last = self._last, time.perf_counter()
+            return self._last - before
+
+
 class Progress:
     """Tracks a share of `total`, and separately a count of `unit` for the rate. Any thread may advance it."""
 

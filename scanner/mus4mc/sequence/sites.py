@@ -8,14 +8,16 @@ A window on either strand is then 41 codes in a row:
     minus C at i      starts at len(codes) - 1 - i - 20
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.defaults import CONTEXTS
+from mus4mc import defaults
 from mus4mc.inputs.genome import Genome
+from mus4mc.model.card import Card
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
 from mus4mc.sequence.stretches import Stretches
@@ -27,12 +29,24 @@ _NEAR_END, _AMBIGUOUS, _STRAND, _CONTEXT, _MASKED = range(5)
 
 @dataclass(frozen=True)
 class Filters:
-    strand: str = "both"
+    """Which sites to keep. Each field is an option of the same name."""
+
+    strand: str = defaults.BOTH_STRANDS
     context: str | None = None
     skip_masked: bool = False
 
+    @classmethod
+    def among(cls, options: Mapping[str, Any], card: Card) -> "Filters":
+        """Take the filters out of a call's options, and check them."""
+        asked = cls(**{field.name: options[field.name] for field in fields(cls)})
+        context = asked.context.upper().replace("CPG", "CG") if asked.context else None
+        if context:
+            defaults.check_choice("context", context, defaults.CONTEXTS)
+        return replace(asked, strand=card.strands(asked.strand), context=context)
+
 
 class Sites(NamedTuple):
+    letters: NDArray[np.uint8]  # the stretches as they were given, end to end
     codes: Codes
     starts: Positions  # of each site's window in `codes`
     positions: NDArray[np.uint32]  # of each site on its contig
@@ -109,18 +123,22 @@ def _find(
 
 def find_sites(stretches: list[str], origins: Positions, filters: Filters) -> Sites:
     """Each stretch includes 20 bases of flank on both sides; `origins` is the position after the first."""
-    letters = np.frombuffer("".join(stretches).encode("ascii", "replace"), np.uint8)
-    edges = np.cumsum([0, *map(len, stretches)])
+    letters = np.frombuffer(bytearray("".join(stretches), "ascii", "replace"), np.uint8)
+    return find_sites_in(letters, np.cumsum([0, *map(len, stretches)]), origins, filters)
+
+
+def find_sites_in(letters: NDArray[np.uint8], edges: Positions, origins: Positions, filters: Filters) -> Sites:
+    """As `find_sites`, where stretch i is the letters from `edges[i]` to `edges[i + 1]`."""
     codes = _both_strands(letters)
     strand = 0 if filters.strand == "both" else ord(filters.strand)
-    context = CONTEXTS.index(filters.context) if filters.context else -1
+    context = defaults.CONTEXTS.index(filters.context) if filters.context else -1
     origins = np.ascontiguousarray(origins, np.int64)
     found = _find(letters, codes, edges, origins, strand, context, filters.skip_masked)
     starts, positions, strands, borders, skipped = found
-    return Sites(codes, starts, positions, strands, borders, dict(zip(SKIP_REASONS, skipped.tolist(), strict=True)))
+    by_reason = dict(zip(SKIP_REASONS, skipped.tolist(), strict=True))
+    return Sites(letters, codes, starts, positions, strands, borders, by_reason)
 
 
 def read_sites(genome: Genome, stretches: Stretches, filters: Filters) -> Sites:
     """Find the sites in stretches of a genome."""
-    flanked = stretches.widened(FLANK)
-    return find_sites(genome.fetch(flanked.contig, flanked.start, flanked.end), stretches.start, filters)
+    return find_sites_in(*genome.fetch_letters(stretches.widened(FLANK)), stretches.start, filters)

@@ -59,6 +59,9 @@ class Stretches:
         """Add bases on both sides, even past a contig's ends."""
         return Stretches(self.contig, self.start - bases, self.end + bases)
 
+    def shifted(self, bases: Positions | int) -> "Stretches":
+        return Stretches(self.contig, self.start + bases, self.end + bases)
+
     def clipped(self, contig_lengths: Positions) -> "Stretches":
         """Keep the part of each that lies on its contig, which may be empty."""
         limit = contig_lengths[self.contig]
@@ -81,6 +84,14 @@ def difference(wanted: Stretches, unwanted: Stretches, lengths: Positions) -> St
     changes = borders[np.diff(kept, prepend=False)]
     (contig, start), (_, end) = split_key(changes[0::2]), split_key(changes[1::2])
     return Stretches(contig, start, end)
+
+
+def union(stretches: Stretches, lengths: Positions) -> Stretches:
+    """Return what the stretches cover on their contigs, in order and apart."""
+    stretches = stretches.clipped(lengths)
+    if len(stretches) == 1:  # as in most chunks of a scan
+        return stretches[stretches.length > 0]
+    return difference(stretches, NO_STRETCHES, lengths)
 
 
 def _covers(stretches: Stretches, keys: Positions) -> NDArray[np.bool_]:

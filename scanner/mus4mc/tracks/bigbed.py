@@ -18,6 +18,7 @@ from mus4mc.tracks.bigwig_file import HEADER
 from mus4mc.tracks.bigwig_trees import block_tree, name_tree
 from mus4mc.tracks.bigwig_zoom import LEAF
 from mus4mc.tracks.joiner import Joiner
+from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
 MAGIC = struct.pack("<I", 0x8789F2EB)
@@ -131,10 +132,11 @@ def write_bigbed(out: PendingFile, contigs: Contigs, columns: Columns, rows: Ite
 class BigBedJoiner(Joiner):
     """Takes chunks of BED text. They wait on disk, since the library must be given all rows in one call."""
 
-    def __init__(self, path: str, contigs: Contigs) -> None:
-        check_contigs(path, contigs)
-        super().__init__(path)
-        self._contigs = contigs
+    appends_in_place = False
+
+    def __init__(self, file: PendingFile, contigs: Contigs, label: TrackLabel) -> None:
+        check_contigs(str(file.path), contigs)
+        super().__init__(file, contigs, label)
         self._waiting = self.enter_context(tempfile.TemporaryFile(dir=self.file.path.parent))  # noqa: SIM115
 
     def append(self, chunk: Encoded) -> None:
@@ -143,12 +145,12 @@ class BigBedJoiner(Joiner):
             self._waiting.flush()
 
     def _rows(self) -> Iterator[Row]:
-        numbers = {to_bytes(name): number for number, name in enumerate(self._contigs.names)}
+        numbers = {to_bytes(name): number for number, name in enumerate(self.contigs.names)}
         self._waiting.seek(0)
         for line in self._waiting:
             name, start, end, rest = line.split(b"\t", 3)
             yield numbers[name], int(start), int(end), rest[:-1].decode()
 
     def finish(self) -> None:
-        write_bigbed(self.file, self._contigs, _CALL_COLUMNS, self._rows())
+        write_bigbed(self.file, self.contigs, _CALL_COLUMNS, self._rows())
         super().finish()

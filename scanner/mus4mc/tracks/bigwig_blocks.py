@@ -1,5 +1,6 @@
 """Encode records as compressed bigWig sections and zoom blocks."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.tracks.bigwig_file import BEDGRAPH, SECTION_HEADER_WORDS, SECTION_ITEMS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_zoom import UNCOMPRESSED_LEVEL, coarsen, compress, encode_level, fine_levels
-from mus4mc.tracks.records import Encoded, Records
+from mus4mc.tracks.formats import Output
+from mus4mc.tracks.records import Contigs, Encoded, Encoder, Records
 
 _FLOAT_BITS = (np.arange(SCALE + 1) / SCALE).astype(np.float32).view(np.uint32)
 
@@ -77,3 +79,7 @@ def encode_bigwig(records: Records, binned: bool) -> Encoded:
         encoded |= encode_level(summaries, level)
         summaries = coarsen(summaries, coarser)
     return encoded | {"summaries": summaries.tobytes()}
+
+
+def bigwig_encoder(output: Output, contigs: Contigs) -> Encoder:
+    return partial(encode_bigwig, binned=output.content == "density")

@@ -1,6 +1,6 @@
 """Join encoded chunks into a bigWig file.
 
-header | zoom headers | summary | name tree | sections | their tree | (zoom blocks | their tree)... | magic
+header | zoom headers | summary | name tree | sections | their tree | (zoom blocks | their tree)... | label | magic
 """
 
 import struct
@@ -11,10 +11,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.io.writing import PendingFile
 from mus4mc.model.card import SCALE
 from mus4mc.tracks import bigwig_zoom as zoom
 from mus4mc.tracks.bigwig_trees import block_tree, name_tree
 from mus4mc.tracks.joiner import Joiner
+from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
 SECTION_ITEMS = 4096
@@ -26,9 +28,9 @@ HEADER, _ZOOM_HEADER, _SUMMARY = struct.Struct("<IHH3QHHQQIQ"), struct.Struct("<
 
 
 class BigWigJoiner(Joiner):
-    def __init__(self, path: str, contigs: Contigs, binned: bool) -> None:
-        super().__init__(path)
-        self._fine = zoom.fine_levels(binned)
+    def __init__(self, file: PendingFile, contigs: Contigs, label: TrackLabel) -> None:
+        super().__init__(file, contigs, label)
+        self._fine = zoom.fine_levels(binned=label.content == "density")
         self._levels = [*self._fine, *(level for level in zoom.COARSE_LEVELS if level < contigs.lengths.max())]
         self._summary_at = HEADER.size + len(self._levels) * _ZOOM_HEADER.size
         self._name_tree = name_tree(contigs, self._summary_at + _SUMMARY.size)
@@ -83,7 +85,7 @@ class BigWigJoiner(Joiner):
             summaries = zoom.coarsen(summaries, level)
             self._hold_zoom(zoom.encode_level(summaries, level), level)
         zoom_headers = b"".join([self._write_zoom(level) for level in self._levels])
-        self.file.write(struct.pack("<I", MAGIC))
+        self.file.write(self.label.to_bytes() + struct.pack("<I", MAGIC))
 
         totals = summaries.sum(axis=0)
         extremes = (summaries[:, zoom.LEAST].min(), summaries[:, zoom.MOST].max()) if len(summaries) else (0, 0)

@@ -28,6 +28,7 @@ class BigWigSections:
         entry = np.dtype([("name", f"S{key_size}"), ("number", "<u4"), ("length", "<u4")])
         contigs = np.sort(self._leaves(names_at + NAME_TREE_HEADER.size, entry, key_size), order="number")
         self.numbers = {name.decode(errors="surrogateescape"): number for name, number, _ in contigs.tolist()}
+        self.lengths = contigs["length"].astype(np.int64)
         self._blocks = self._leaves(tree_at + BLOCK_TREE_HEADER.size, LEAF, 16)
         self._starts = genome_key(self._blocks["first_contig"], self._blocks["start"])
         self._ends = genome_key(self._blocks["last_contig"], self._blocks["end"])

@@ -1,11 +1,10 @@
 """Join encoded chunks into one file. Plain text needs no more than this."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
-from mus4mc.io.paths import STANDARD_STREAM
-from mus4mc.io.writing import PendingFile, open_output, remove_unfinished
-from mus4mc.tracks.records import Encoded
+from mus4mc.io.writing import PendingFile
+from mus4mc.tracks.label import TrackLabel
+from mus4mc.tracks.records import Contigs, Encoded
 
 _SAVE_EVERY = 64 << 20
 
@@ -13,15 +12,12 @@ _SAVE_EVERY = 64 << 20
 class Joiner(ExitStack):
     """Call `append` for each chunk in order, then `finish`, then `publish`. Leaving before that discards all."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__()
-        self.file = self.open(path)
-        self._saving_from = 0
+    appends_in_place = True  # does a chunk's "data" go to the end of the file as it is?
 
-    def open(self, path: str) -> PendingFile:
-        if path != STANDARD_STREAM:
-            remove_unfinished(Path(path).resolve())
-        return self.enter_context(open_output(path))
+    def __init__(self, file: PendingFile, contigs: Contigs, label: TrackLabel) -> None:
+        super().__init__()
+        self.file, self.contigs, self.label = file, contigs, label
+        self._saving_from = 0
 
     def append(self, chunk: Encoded) -> None:
         self.file.write(chunk["data"])

@@ -21,10 +21,10 @@ from mus4mc.io.reading import reading
 from mus4mc.io.tables import TextOutput
 from mus4mc.model.card import SCALE
 from mus4mc.sequence.bases import Positions
-from mus4mc.tracks import Output
 from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.bigwig_sections import BigWigSections
-from mus4mc.tracks.tabix import INDEX_SUFFIXES
+from mus4mc.tracks.formats import reader_for
+from mus4mc.tracks.tabix_check import index_of as index_of
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +32,6 @@ LAST_POSITION = 2**31 - 1
 LARGE_TEXT = 100e6  # bytes
 _ROW = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
 Values = tuple[Positions, NDArray[np.int64]]
-
-
-def index_of(path: PathLike) -> Path | None:
-    """An index that is older than its data, by whole seconds as htslib counts, would give wrong rows in silence."""
-    indexes = (index for suffix in INDEX_SUFFIXES if (index := Path(f"{path}{suffix}")).exists())
-    return next((index for index in indexes if index.stat().st_mtime >= int(Path(path).stat().st_mtime)), None)
 
 
 def _ends_with(path: PathLike, ending: bytes) -> bool:
@@ -50,6 +44,7 @@ class TrackReader(ExitStack, ABC):
     """Any number of threads may read at once."""
 
     names: list[str]
+    lengths: Positions | None = None  # of the contigs, where the format has them
 
     def __init__(self, path: PathLike) -> None:
         super().__init__()
@@ -68,6 +63,11 @@ class TrackReader(ExitStack, ABC):
 
     @abstractmethod
     def _records(self) -> Iterator[tuple[str, int, int]]: ...
+
+    def records(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
+        """Return the starts, ends and values of the records that overlap a stretch, whatever their width."""
+        with self._naming_damage():
+            return self._overlapping(contig, start, end)
 
     def sites(self, contig: str, start: int, end: int) -> Values:
         """Return the positions and values of the one-base records in a stretch.
@@ -89,7 +89,7 @@ class TrackReader(ExitStack, ABC):
         return first is not None and first[2] - first[1] > 1
 
 
-class _BigWig(TrackReader):
+class BigWigReader(TrackReader):
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
         magic = MAGIC.to_bytes(4, "little")
@@ -102,7 +102,7 @@ class _BigWig(TrackReader):
             with self._naming_damage():
                 self._sections = BigWigSections(file)
             self.push(opened.pop_all())
-        self.names = list(self._sections.numbers)
+        self.names, self.lengths = list(self._sections.numbers), self._sections.lengths
 
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
         sections: list[Any] = list(self._sections.overlapping(contig, start, end)) or [(np.empty(0),) * 3]
@@ -125,19 +125,20 @@ def _index_a_copy(path: PathLike, copy: Path) -> None:
         raise Mus4mcError(f"{path} is not a sorted BED or bedGraph track") from error
 
 
-class _Text(TrackReader):
+class TextReader(TrackReader):
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
         self._indexed, self._of_thread = self.path, threading.local()
         with ExitStack() as scratch:
             scratch.callback(pysam.set_verbosity, pysam.set_verbosity(0))  # htslib would print its own errors too
-            if index_of(path) is None:
+            if (index := index_of(path)) is None:
                 if Path(path).stat().st_size > LARGE_TEXT:
-                    log.info("%s has no index, or one older than itself; indexing a temporary copy", path)
+                    log.info("%s has no index, or one of another file; indexing a temporary copy", path)
                 self._indexed = f"{scratch.enter_context(tempfile.TemporaryDirectory())}/track.gz"
                 _index_a_copy(path, Path(self._indexed))
             elif not _ends_with(path, bgzf.END_OF_FILE):
                 raise Mus4mcError(f"{path} is truncated")
+            self._index = str(index or f"{self._indexed}.csi")
             with self._naming_damage():
                 self.names = list(self._handle.contigs)
             self.push(scratch.pop_all())
@@ -145,8 +146,9 @@ class _Text(TrackReader):
     @property
     def _handle(self) -> Any:
         if not hasattr(self._of_thread, "handle"):
-            index = str(index_of(self._indexed))
-            self._of_thread.handle = self.enter_context(pysam.TabixFile(self._indexed, index=index, encoding="utf-8"))
+            self._of_thread.handle = self.enter_context(
+                pysam.TabixFile(self._indexed, index=self._index, encoding="utf-8")
+            )
         return self._of_thread.handle
 
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
@@ -161,7 +163,7 @@ class _Text(TrackReader):
 
 def open_track(path: PathLike) -> TrackReader:
     """Text with no index is first copied and indexed in a temporary folder."""
-    track_format = Output.named(path).format
+    reader = reader_for(path)
     if not Path(path).is_file():
         raise Mus4mcError(f"cannot read {path}: no such file")
-    return _BigWig(path) if track_format == "bigWig" else _Text(path)
+    return reader(path)

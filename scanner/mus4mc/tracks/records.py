@@ -1,5 +1,6 @@
 """What a track holds for one chunk, before it takes any format."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from mus4mc.sequence.bases import Positions
 
 DENSITY_BIN = 1000
 Encoded = dict[str, bytes | memoryview]  # a chunk in one format: named streams of bytes
+
+Encoder = Callable[["Records"], Encoded]
 
 
 class Contigs(NamedTuple):

@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from mus4mc.io import bgzf
-from mus4mc.io.writing import to_bytes
+from mus4mc.io.paths import INDEX_SUFFIXES
+from mus4mc.io.unfinished import take_over
+from mus4mc.io.writing import PendingFile, remove_indexes, to_bytes
 from mus4mc.tracks.joiner import Joiner
+from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
 WINDOW_BITS = 14
 # A run is the lines that start in one window and end in one: contig, first window, last window, virtual offset.
 RUN_FIELDS = 4
-INDEX_SUFFIXES = (".tbi", ".csi")
-_TBI_DEPTH, _CSI_DEPTH = 5, 6
+TBI_DEPTH, _CSI_DEPTH = 5, 6
 _ZERO_BASED = 0x10000
 
 Run = tuple[int, int, int, int, int]  # and the offset of its end
@@ -34,7 +36,7 @@ def _contig_index(runs: list[Run], csi: bool) -> bytes:
     bins: dict[tuple[int, int], list[int]] = {}
     linear: list[int] = []  # for each window, the offset of the first line that reaches it
     for _, first, last, start, end in runs:
-        offsets = bins.setdefault(_bin(first, last, _CSI_DEPTH if csi else _TBI_DEPTH), [])
+        offsets = bins.setdefault(_bin(first, last, _CSI_DEPTH if csi else TBI_DEPTH), [])
         if offsets and offsets[-1] == start:
             offsets[-1] = end
         else:
@@ -50,11 +52,12 @@ def _contig_index(runs: list[Run], csi: bool) -> bytes:
 
 
 class TabixJoiner(Joiner):
-    def __init__(self, path: str, contigs: Contigs) -> None:
-        super().__init__(path)
-        self._path, self._names = path, contigs.names
-        self._csi = int(contigs.lengths.max()) > 1 << WINDOW_BITS + 3 * _TBI_DEPTH
-        self._index = self.open(path + INDEX_SUFFIXES[self._csi])
+    def __init__(self, file: PendingFile, contigs: Contigs, label: TrackLabel) -> None:
+        super().__init__(file, contigs, label)
+        self._csi = int(contigs.lengths.max()) > 1 << WINDOW_BITS + 3 * TBI_DEPTH
+        index_path = Path(f"{file.name}{INDEX_SUFFIXES[self._csi]}")
+        take_over(index_path)
+        self._index = self.enter_context(PendingFile(index_path))
         self._runs = [np.empty((0, RUN_FIELDS), np.int64)]
 
     def append(self, chunk: Encoded) -> None:
@@ -66,7 +69,7 @@ class TabixJoiner(Joiner):
         columns = np.concatenate(self._runs).T.tolist()
         runs = zip(*columns, [*columns[-1][1:], self.file.size << 16], strict=False)
         indexes = {contig: _contig_index(list(own), self._csi) for contig, own in groupby(runs, itemgetter(0))}
-        names = to_bytes("".join(self._names[contig] + "\0" for contig in indexes))
+        names = to_bytes("".join(self.contigs.names[contig] + "\0" for contig in indexes))
         layout = struct.pack("<7i", _ZERO_BASED, 1, 2, 3, ord("#"), 0, len(names)) + names
         count = struct.pack("<i", len(indexes))
         if self._csi:
@@ -82,7 +85,6 @@ class TabixJoiner(Joiner):
 
     def publish(self) -> None:
         self._index.check_not_taken_over()
-        for suffix in INDEX_SUFFIXES:  # an old index must never meet the new data
-            Path(self._path + suffix).unlink(missing_ok=True)
+        remove_indexes(self.file.name)
         super().publish()
         self._index.publish()

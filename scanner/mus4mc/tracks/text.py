@@ -8,7 +8,8 @@ from mus4mc.io import bgzf
 from mus4mc.io.digits import NEWLINE, SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.sequence.bases import Positions
-from mus4mc.tracks.records import Encoded, Records
+from mus4mc.tracks.formats import Output
+from mus4mc.tracks.records import Contigs, Encoded, Encoder, Records
 from mus4mc.tracks.tabix import RUN_FIELDS, WINDOW_BITS
 
 _RECORDS_AT_ONCE = 32768  # their text is still in cache when it is compressed
@@ -67,3 +68,11 @@ class TextEncoder:
             blocks += new_blocks
             written = offsets[-1]
         return {"data": b"".join(blocks), "runs": b"".join(index)}
+
+
+def bedgraph_encoder(output: Output, contigs: Contigs) -> Encoder:
+    return TextEncoder(contigs.names, bed=False, bgzipped=output.bgzipped)
+
+
+def bed_encoder(output: Output, contigs: Contigs) -> Encoder:
+    return TextEncoder(contigs.names, bed=True, bgzipped=output.bgzipped)

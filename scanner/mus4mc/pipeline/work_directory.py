@@ -1,0 +1,172 @@
+"""The work directory, which keeps a plan and its pieces. Only what mus4mc wrote there is ever replaced or removed."""
+
+import hashlib
+import json
+import logging
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.genome import Genome
+from mus4mc.inputs.genome_index import INDEX_FILES, RECORD, GenomeIndex, cached_index, stamp_of
+from mus4mc.io.unfinished import UNFINISHED, take_over
+from mus4mc.io.writing import write_whole
+from mus4mc.model.catalog import find_model
+from mus4mc.pipeline.chunks import Chunks
+from mus4mc.pipeline.plan import PIECES, WORK_FORMAT, Plan, Settings
+from mus4mc.sequence.stretches import Stretches
+from mus4mc.tracks import Output
+
+log = logging.getLogger(__name__)
+
+PLAN_FILE, LAYOUT_FILE, MERGED_FILE = "plan.json", "layout.json", "merged.json"
+KERNELS, _CACHE = "kernels", "cache"
+_KEPT_MODEL = Path(_CACHE, "model.onnx")
+_PIECE_NAME, _HASH_NAME = "[0-9]" * 5 + "*[0-9].piece", "[0-9a-f]" * 16
+
+
+def pieces_in(directory: Path) -> list[Path]:
+    return list((directory / PIECES).glob(_PIECE_NAME))
+
+
+def read_settings(directory: Path) -> Settings:
+    path = directory / PLAN_FILE
+    if not path.exists():
+        raise Mus4mcError(f"{directory} is not a work directory: it has no {PLAN_FILE}")
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > WORK_FORMAT:
+            raise Mus4mcError(
+                f"{directory} has work format {fields['format_version']}, and this mus4mc reads up to "
+                f"{WORK_FORMAT}; upgrade mus4mc"
+            )
+        return Settings(**fields | {"outputs": [Output(**output) for output in fields["outputs"]]})
+    except (KeyError, TypeError, ValueError) as error:
+        raise Mus4mcError(f"{path} is damaged, or is not a mus4mc plan") from error
+
+
+def _is_empty_or_half_made(directory: Path) -> bool:
+    """A local scan's unfinished output may come first, then the folder of pieces. The plan comes last."""
+    names = {path.name for path in directory.iterdir() if path.suffix != UNFINISHED} - {"unfinished"}
+    begun = {PIECES} <= names <= {PIECES, LAYOUT_FILE, *INDEX_FILES}
+    return not names or (begun and not any((directory / PIECES).iterdir()))
+
+
+def _check_takes(directory: Path, settings: Settings) -> Settings | None:
+    """Refuse a folder that is the user's, or holds another unfinished plan. Return the plan that it holds."""
+    if not (directory / PLAN_FILE).exists():
+        if directory.exists() and not _is_empty_or_half_made(directory):
+            raise Mus4mcError(f"{directory} is not a work directory, and is not empty; choose another --work")
+        return None
+    earlier = read_settings(directory)
+    if (directory / MERGED_FILE).exists():
+        return earlier
+    if earlier.identity != settings.identity:
+        difference = "another genome, model or options"
+    elif earlier.files != settings.files and all(path.parent.exists() for path in earlier.files):
+        # A default work directory that was moved or copied with its output is still that output's.
+        if settings.files and directory == settings.folder_beside(settings.files[0]):
+            return earlier
+        difference = "other outputs"
+    else:
+        return earlier
+    raise Mus4mcError(
+        f"{directory} holds an unfinished scan with {difference}; finish or remove it, or choose another --work"
+    )
+
+
+def save_plan(plan: Plan, directory: Path) -> None:
+    """Start a work directory, or take up one that holds the same plan or a finished one."""
+    settings = plan.settings
+    if earlier := _check_takes(directory, settings):
+        if earlier.identity != settings.identity:
+            remove_pieces(earlier, directory)
+        elif earlier.task_borders != settings.task_borders:
+            log.warning("%s held the same scan as %d tasks, and now has %d", directory, earlier.tasks, settings.tasks)
+    (directory / PIECES).mkdir(parents=True, exist_ok=True)
+    plan.directory, plan.genome.cache = directory, directory / _CACHE
+    plan.genome.index = plan.genome.index.copy_to(directory)
+    renamed = plan.contig_names if plan.contig_names != plan.genome.names else None
+    layout = {"stretches": plan.chunks.stretches.rows().ravel().tolist(), "borders": plan.chunks.borders.tolist()}
+    write_whole(directory / LAYOUT_FILE, json.dumps({**layout, "contig_names": renamed}))
+    (directory / MERGED_FILE).unlink(missing_ok=True)
+    write_whole(directory / PLAN_FILE, json.dumps(asdict(settings), indent=1))
+
+
+def load_plan(directory: Path) -> Plan:
+    settings, untouched = read_settings(directory), False
+    try:
+        if settings.format_version == 1:
+            record = json.loads((directory / RECORD).read_bytes())
+            settings.genome = record["source"]
+            untouched = stamp_of(Path(settings.genome)) == record["stamp"]
+        layout = json.loads((directory / LAYOUT_FILE).read_bytes())
+        chunks = Chunks(Stretches.from_rows(layout["stretches"]), np.array(layout["borders"]))
+        genome = _planned_genome(settings, directory)
+        plan = Plan(settings, genome, layout["contig_names"] or genome.names, chunks, directory, untouched)
+        if plan.identify() != settings.identity:
+            raise ValueError
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise Mus4mcError(f"the plan in {directory} is damaged; run `mus4mc plan` again") from error
+    return plan
+
+
+def _planned_genome(settings: Settings, directory: Path) -> Genome:
+    index = GenomeIndex.load(directory)
+    if index is None or index.checksum != settings.genome_checksum:
+        index = cached_index(Path(settings.genome), directory / _CACHE)
+    if index.checksum != settings.genome_checksum:
+        raise Mus4mcError(f"the genome {settings.genome} has changed since the scan was planned")
+    return Genome(index, directory / _CACHE, settings.circular)
+
+
+def _is_planned_model(path: Path, settings: Settings) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == settings.model_sha256
+
+
+def keep_model(directory: Path, content: bytes) -> None:
+    """An upgrade may bring other weights under a bundled model's name while the tasks wait in a queue."""
+    if not (directory / _KEPT_MODEL).exists():
+        (directory / _CACHE).mkdir(exist_ok=True)
+        write_whole(directory / _KEPT_MODEL, content)
+
+
+def planned_model(settings: Settings, directory: Path) -> Path:
+    if _is_planned_model(directory / _KEPT_MODEL, settings):
+        return directory / _KEPT_MODEL
+    if not _is_planned_model(path := find_model(settings.model)[1], settings):
+        raise Mus4mcError(f"the model {path} has changed since the scan was planned")
+    return path
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def remove_pieces(settings: Settings, directory: Path) -> None:
+    """Remove the pieces, and all that was kept only for making them."""
+    for path in (*pieces_in(directory), *(directory / PIECES).glob(f".{_PIECE_NAME}.*{UNFINISHED}")):
+        path.unlink(missing_ok=True)
+    if _is_planned_model(directory / _KEPT_MODEL, settings) and Path(settings.model) != directory / _KEPT_MODEL:
+        (directory / _KEPT_MODEL).unlink(missing_ok=True)
+    genomes = directory / _CACHE / "genomes"
+    for folder in (*genomes.glob(_HASH_NAME), *(directory / KERNELS).glob(_HASH_NAME)):
+        shutil.rmtree(folder, ignore_errors=True)
+    _remove_if_empty(genomes, directory / _CACHE, directory / KERNELS, directory / PIECES)
+    for unfinished in map(settings.unfinished_output, settings.files):
+        unfinished.unlink(missing_ok=True)
+        _remove_if_empty(unfinished.parent)
+
+
+def remove_work_directory(directory: Path) -> None:
+    """Call it after `remove_pieces`."""
+    for name in (PLAN_FILE, MERGED_FILE, LAYOUT_FILE, *INDEX_FILES):
+        (directory / name).unlink(missing_ok=True)
+        take_over(directory / name)
+    _remove_if_empty(directory)

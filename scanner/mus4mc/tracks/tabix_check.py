@@ -1,0 +1,94 @@
+"""Decide from their contents whether a tabix index is of a track. A stale one would drop rows in silence."""
+
+import gzip
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from mus4mc.errors import Mus4mcError
+from mus4mc.io import bgzf
+from mus4mc.io.paths import INDEX_SUFFIXES, PathLike
+from mus4mc.io.reading import reading
+from mus4mc.tracks.tabix import TBI_DEPTH, WINDOW_BITS
+
+_PROBES = 200
+_UNSOUND = (Mus4mcError, OSError, EOFError, ValueError, struct.error, zlib.error)
+
+
+class _Run(NamedTuple):
+    """Lines that the index says lie in one bin, between two virtual offsets."""
+
+    contig: bytes
+    bin: int
+    start: int
+    end: int
+
+
+def _layout(index: bytes) -> tuple[int, int, list[bytes], int]:
+    """Return the bits of the smallest bin, the depth of bins, the contigs' names and where their bins begin."""
+    if is_csi := index.startswith(b"CSI\1"):
+        bits, depth = struct.unpack_from("<2i", index, 4)
+    else:
+        bits, depth = WINDOW_BITS, TBI_DEPTH
+    names_at = 44 if is_csi else 36
+    names_end = names_at + struct.unpack_from("<i", index, names_at - 4)[0]
+    return bits, depth, index[names_at:names_end].split(b"\0")[:-1], names_end + 4 * is_csi
+
+
+def _runs(index: bytes) -> Iterator[_Run]:
+    _, depth, names, at = _layout(index)
+    is_csi = index.startswith(b"CSI\1")
+    bin_header = struct.Struct("<I8xi" if is_csi else "<Ii")
+    for name in names:
+        (bins,), at = struct.unpack_from("<I", index, at), at + 4
+        for _ in range(bins):
+            (number, runs), at = bin_header.unpack_from(index, at), at + bin_header.size
+            if number < _first_bin(depth + 1):  # htslib keeps counts in a bin past the last
+                for start, end in struct.iter_unpack("<2Q", index[at : at + 16 * runs]):
+                    yield _Run(name, number, start, end)
+            at += 16 * runs
+        if not is_csi:
+            at += 4 + 8 * struct.unpack_from("<I", index, at)[0]
+
+
+def _first_bin(level: int) -> int:
+    return (8**level - 1) // 7
+
+
+def _text_at(track: BinaryIO, virtual_offset: int) -> bytes:
+    """Return the text from there to the end of the next block. Raise `ValueError` if no block starts there."""
+    block_at, inside = divmod(virtual_offset, 1 << 16)
+    if block_at > track.seek(0, 2):
+        raise ValueError
+    track.seek(block_at)
+    blocks: list[bytes] = []
+    while len(blocks) < 2 and (header := track.read(bgzf.HEADER_SIZE)):
+        if (size := bgzf.block_size(header)) is None:
+            raise ValueError
+        blocks.append(gzip.decompress(header + track.read(size - len(header))))
+    if inside > len(blocks[0] if blocks else b""):
+        raise ValueError
+    return b"".join(blocks)[inside:]
+
+
+def _fits(index: bytes, track: BinaryIO) -> bool:
+    """The index must end where the track does, and its runs must begin at lines of their bins."""
+    (bits, depth, _, _), runs = _layout(index), list(_runs(index))
+    for run in runs[:: len(runs) // _PROBES + 1]:
+        contig, start, _ = _text_at(track, run.start).split(b"\t", 2)
+        holding = [_first_bin(level) + (int(start) >> bits + 3 * (depth - level)) for level in range(depth + 1)]
+        if contig != run.contig or run.bin not in holding:
+            return False
+    return not _text_at(track, max((run.end for run in runs), default=0)).strip()
+
+
+def index_of(path: PathLike) -> Path | None:
+    """Return the index beside a bgzipped track, if it has one that fits it."""
+    for index in (Path(f"{path}{suffix}") for suffix in INDEX_SUFFIXES):
+        with suppress(*_UNSOUND), reading(index, "rb") as content, Path(path).open("rb") as track:
+            if _fits(content.read(), track):
+                return index
+    return None
