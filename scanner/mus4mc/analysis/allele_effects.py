@@ -1,108 +1,124 @@
-"""Pair the sites around an allele with those around the reference, and write each pair as text.
+"""Score the sites around each allele, and pair them with those around the reference.
 
-Offsets count from the first base that differs. The bases that both alleles have pair up in order. Past
-them, a longer reference has deleted bases, and a longer alternative has inserted ones:
+The edited bases that both alleles have pair up in order. Past them, a longer reference has deleted bases, and a
+longer alternative has inserted ones:
 
     reference    ... a a | C G     | t t ...
     alternative  ... a a | T G C C | t t ...      inserted 1 and 2, after the G's position
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mus4mc.analysis.alleles import REACH, Edits
 from mus4mc.engines.base import Engine
-from mus4mc.io.digits import SLACK, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
+from mus4mc.model.card import Thousandths
 from mus4mc.runtime.jit import inlined, kernel, signed
 from mus4mc.sequence.bases import FLANK, Positions
-from mus4mc.sequence.sites import Filters, find_sites
+from mus4mc.sequence.sites import Filters, find_sites_in
 
-REACH = 2 * FLANK  # the windows of the sites within 20 bases go this far
-FIELDS = ("site_position", "inserted", "strand", "ref_score", "alt_score", "difference", "effect")
-_CHANGED, _MADE, _LOST, _MISSING = range(4)
-_WORDS, _WORD_BORDERS = pack_names(["changed", "made", "lost", "NA"])
-_LONGEST_ROW = len("4294967295|4294967295|+|1.000|1.000|-1.000|changed,")
-_NO_MORE = 1 << 62
+NO_SITE = -1
+_OFFSET_SHIFT, _INSERTED_SHIFT = 32, 8
+_AFTER_ALL = 1 << 62
+
+SITE = np.dtype(
+    [
+        ("position", np.uint32),  # on the reference, from 1
+        ("inserted", np.uint16),  # 0, or k for the kth inserted base after that position
+        ("strand", np.uint8),
+        ("ref_score", np.int16),  # in thousandths, or NO_SITE
+        ("alt_score", np.int16),
+    ],
+    align=True,
+)
 
 
-class Alleles(NamedTuple):
-    labels: list[str]  # each starts its allele's rows
-    starts: list[int]  # zero-based, of the first base that differs
-    stretches: list[str]  # each allele's reference and then its alternative, with `REACH` bases on both sides
+class Effects(NamedTuple):
+    """Allele i has the sites from borders[i] to borders[i + 1]."""
+
+    borders: Positions
+    sites: NDArray[np.void]  # of SITE
 
 
-def trim(reference: str, alternative: str) -> tuple[int, int]:
-    """Return how many bases the two alleles share at the start and at the end."""
-    shorter = min(len(reference), len(alternative))
-    head = next((i for i in range(shorter) if reference[i] != alternative[i]), shorter)
-    tail = next((i for i in range(shorter - head) if reference[-1 - i] != alternative[-1 - i]), shorter - head)
-    return head, tail
+class Summaries(NamedTuple):
+    """Arrays with an item for each allele."""
+
+    calls_gained: Positions
+    calls_lost: Positions
+    largest_change: Positions  # in thousandths, up or down
+    most_changed: Positions  # the first site with that change, or NO_SITE
 
 
 @inlined
-def _order(offset: int, own_length: int, reference_length: int, strand: int) -> int:
-    """Pack a site's reference offset, place in an insertion and strand so that they sort in that order."""
-    offset -= FLANK
+def _site_key(offset: int, strand: int, own_length: int, reference_length: int) -> int:
+    """Return a number that is the same for a site in both alleles, and sorts as the rows do.
+
+    `offset` counts from `FLANK` before the edit. The lengths are those of the edited bases.
+    """
     inserted = 0
-    if offset >= own_length:
+    if offset >= FLANK + own_length:
         offset += reference_length - own_length
-    elif offset >= reference_length:
-        offset, inserted = reference_length - 1, offset - reference_length + 1
-    return (offset + FLANK << 32) + (inserted << 8) + strand
-
-
-@inlined
-def _put_word(out: Bytes, at: int, words: Any, word: int) -> int:
-    return put_bytes(out, at, words[0], words[1][word], words[1][word + 1])
+    elif offset >= FLANK + reference_length:
+        inserted = offset - (FLANK + reference_length) + 1
+        offset -= inserted
+    return (offset << _OFFSET_SHIFT) + (inserted << _INSERTED_SHIFT) + strand
 
 
 @kernel
-def _write_pairs(
-    labels: Any, starts: Positions, lengths: Positions, sites: Any, words: Any, between: int, after: int
-) -> tuple[Bytes, Positions]:
-    """Stretch 2i is allele i's reference, and 2i + 1 its alternative."""
-    borders, offsets, strands, scores = sites
-    size = SLACK
-    for i in range(len(starts)):
-        size += (borders[2 * i + 2] - borders[2 * i]) * (labels[1][i + 1] - labels[1][i] + _LONGEST_ROW)
-    out, ends, at = np.empty(size, np.uint8), np.zeros(len(starts) + 1, np.int64), 0
-    for i, start in enumerate(starts):
-        old, new, end = borders[2 * i], borders[2 * i + 1], borders[2 * i + 2]
-        while old < borders[2 * i + 1] or new < end:
-            old_key = new_key = _NO_MORE
-            if old < borders[2 * i + 1]:
-                old_key = _order(signed(offsets[old]), lengths[2 * i], lengths[2 * i], strands[old])
-            if new < end:
-                new_key = _order(signed(offsets[new]), lengths[2 * i + 1], lengths[2 * i], strands[new])
+def _pair_sites(
+    edits: Edits, borders: Positions, offsets: NDArray[np.uint32], strands: NDArray[np.uint8], scores: Thousandths
+) -> Effects:
+    """Merge each allele's two sorted lists of sites."""
+    sites, site_borders = np.empty(len(scores), SITE), np.zeros(len(edits.starts) + 1, np.int64)
+    count = 0
+    for allele in range(len(edits.starts)):
+        old_length = edits.edges[2 * allele + 1] - edits.edges[2 * allele] - 2 * REACH
+        new_length = edits.edges[2 * allele + 2] - edits.edges[2 * allele + 1] - 2 * REACH
+        old, old_end = borders[2 * allele], borders[2 * allele + 1]
+        new, new_end = old_end, borders[2 * allele + 2]
+        origin, circle = edits.starts[allele] - FLANK, edits.circles[allele]
+        while old < old_end or new < new_end:
+            old_key = new_key = _AFTER_ALL
+            if old < old_end:
+                old_key = _site_key(signed(offsets[old]), strands[old], old_length, old_length)
+            if new < new_end:
+                new_key = _site_key(signed(offsets[new]), strands[new], new_length, old_length)
             key = min(old_key, new_key)
-            effect = _CHANGED if old_key == new_key else _MADE if key == new_key else _LOST
-            at = _put_word(out, at, labels, i)
-            at = put_byte(out, put_number(out, at, start + (key >> 32) - FLANK + 1), between)
-            at = put_byte(out, put_number(out, at, key >> 8 & 0xFFFFFF), between)
-            at = put_byte(out, put_byte(out, at, key & 0xFF), between)
-            for site, missing in ((old, effect == _MADE), (new, effect == _LOST)):
-                at = _put_word(out, at, words, _MISSING) if missing else put_probability(out, at, scores[site])
-                at = put_byte(out, at, between)
-            if effect == _CHANGED:
-                difference = signed(scores[new]) - signed(scores[old])
-                put_byte(out, at, ord("-"))
-                at = put_probability(out, at + (difference < 0), abs(difference))
-            else:
-                at = _put_word(out, at, words, _MISSING)
-            at = put_byte(out, _put_word(out, put_byte(out, at, between), words, effect), after)
-            old, new = old + (effect != _MADE), new + (effect != _LOST)
-        ends[i + 1] = at
-    return out[:at], ends
+            position = origin + (key >> _OFFSET_SHIFT)
+            site = sites[count]
+            site.position = (position % circle if circle else position) + 1
+            site.inserted, site.strand = np.uint16(key >> _INSERTED_SHIFT), np.uint8(key)
+            site.ref_score = scores[old] if key == old_key else NO_SITE
+            site.alt_score = scores[new] if key == new_key else NO_SITE
+            old += key == old_key
+            new += key == new_key
+            count += 1
+        site_borders[allele + 1] = count
+    return Effects(site_borders, sites[:count])
 
 
-def describe_effects(
-    alleles: Alleles, engine: Engine, filters: Filters, between: str, after: str
-) -> tuple[memoryview, list[int]]:
-    """Return the rows, with `between` their fields and `after` each, and the borders between the alleles."""
-    stretches = alleles.stretches
-    sites = find_sites(stretches, np.zeros(len(stretches), np.int64), filters)
-    found = (sites.borders, sites.positions, sites.strands, engine.score(sites.codes, sites.starts))
-    labels, starts = pack_names(alleles.labels), np.array(alleles.starts, np.int64)
-    lengths = np.fromiter(map(len, stretches), np.int64) - 2 * REACH
-    out, ends = _write_pairs(labels, starts, lengths, found, (_WORDS, _WORD_BORDERS), ord(between), ord(after))
-    return out.data, ends.tolist()
+def score_edits(edits: Edits, engine: Engine, filters: Filters) -> Effects:
+    """Return every site whose window an edit touches, with its score before and after."""
+    origins = np.zeros(len(edits.edges) - 1, np.int64)
+    found = find_sites_in(edits.letters, edits.edges, origins, filters)
+    scores = engine.score(found.codes, found.starts)
+    return _pair_sites(edits, found.borders, found.positions, found.strands, scores)
+
+
+@kernel
+def summarize_effects(effects: Effects, threshold: int) -> Summaries:
+    """Where there is no site there is no call, and the score counts as 0."""
+    count = len(effects.borders) - 1
+    gained, lost = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    largest_change, most_changed = np.zeros(count, np.int64), np.full(count, NO_SITE, np.int64)
+    for allele in range(count):
+        for index in range(effects.borders[allele], effects.borders[allele + 1]):
+            ref_score, alt_score = effects.sites[index].ref_score, effects.sites[index].alt_score
+            gained[allele] += ref_score < threshold <= alt_score
+            lost[allele] += alt_score < threshold <= ref_score
+            change = abs(max(alt_score, 0) - max(ref_score, 0))
+            if change > largest_change[allele] or most_changed[allele] == NO_SITE:
+                largest_change[allele], most_changed[allele] = change, index
+    return Summaries(gained, lost, largest_change, most_changed)

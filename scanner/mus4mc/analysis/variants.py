@@ -1,148 +1,172 @@
-"""Rescore the cytosines within reach of each allele of a VCF."""
+"""Rescore the cytosines within reach of each allele of a VCF.
+
+One thread reads and checks the records. The workers each take a batch through `alleles`, `allele_effects` and
+then `variant_tables` or `variant_vcf`, which are kernels over the batch's bytes.
+"""
 
 import logging
-import re
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from mus4mc import defaults
-from mus4mc.analysis.allele_effects import FIELDS, REACH, Alleles, describe_effects, trim
+from mus4mc.analysis import variant_tables, variant_vcf
+from mus4mc.analysis.allele_effects import score_edits, summarize_effects
+from mus4mc.analysis.alleles import (
+    NO_CONTIG,
+    OUTCOMES,
+    SCORED,
+    UNKNOWN_CONTIG,
+    WRONG_REF,
+    apply_alleles,
+    bases_to_score,
+)
+from mus4mc.analysis.variant_fields import NO_THRESHOLD
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.engines.base import Engine
 from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome, open_genome
-from mus4mc.inputs.vcf import ALT, CHROM, ID, INFO, POS, REF, VcfLines, read_vcf
+from mus4mc.inputs.vcf import CHROM, Header, Records, contig_changes, passed_filters, read_vcf
+from mus4mc.inputs.vcf_genotypes import find_carriers
+from mus4mc.io.cells import Texts
 from mus4mc.io.paths import STANDARD_STREAM, PathLike
-from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
-from mus4mc.io.writing import check_outputs, to_bytes
-from mus4mc.model.loading import Model, load_model
+from mus4mc.io.tables import TextOutput, check_table_name
+from mus4mc.io.writing import check_outputs
+from mus4mc.model.card import SCALE
+from mus4mc.model.choosing import model_for
+from mus4mc.model.loading import Model
 from mus4mc.runtime.resources import worker_count
-from mus4mc.runtime.threads import map_in_order
+from mus4mc.runtime.threads import batches_of, map_in_order
+from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.sites import Filters
 
 log = logging.getLogger(__name__)
 
-LONGEST_ALLELE = 10_000
-_LINES_AT_ONCE = 2000
+FAILED_FILTER = "failed_FILTER"
+_BASES_PER_BATCH = 150_000
 _SITES_PER_VCF_BYTE = 0.5
-_UNKNOWN_CONTIG, _WRONG_REF = "contig_not_in_genome", "REF_differs_from_genome"
-_TABLE_HEADER = "\t".join(("contig", "position", "id", "ref", "alt", *FIELDS)) + "\n"
-_NO_SITE = "NA\t" * (len(FIELDS) - 1)
-_INFO_LINES = (
-    '##INFO=<ID=MUS4MC,Number=.,Type=String,Description="Cytosines rescored by mus4mc. '
-    f'Format: allele|{"|".join(FIELDS)}">\n'
-    '##INFO=<ID=MUS4MC_SKIPPED,Number=.,Type=String,Description="Alleles that mus4mc did not score. '
-    'Format: allele number|reason">\n'
-)
-_OUR_INFO = re.compile(r"(^|;)MUS4MC(_SKIPPED)?=[^;]*")
+_SUSPICIOUS_SHARE = 0.1  # of alleles whose REF is not the genome's
 
 
 @dataclass
 class VariantCounts:
+    """How many alleles were scored, and how many were skipped for each reason."""
+
+    model: str
+    threshold: float | None  # the lowest score of a call, if the output has calls
     scored: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.skipped.items())
-        return f"scored {self.scored:,} alleles; skipped {reasons or 'none'}"
+        calls = "" if self.threshold is None else f", with calls at {self.threshold:.3f} or above"
+        return f"scored {self.scored:,} alleles; skipped {reasons or 'none'}; model {self.model}{calls}"
 
 
-def _why_skipped(reference: str, alternative: str) -> str | None:
-    if alternative in (".", "*", reference, ""):
-        return "no_alternative_sequence"
-    if alternative.strip("ACGTN"):
-        return "symbolic_or_ambiguous_allele"
-    return "allele_too_long" if len(reference) > LONGEST_ALLELE or len(alternative) > LONGEST_ALLELE else None
+class _Layout(NamedTuple):
+    """What is written: VCF or a table, by site or by allele."""
+
+    as_vcf: bool
+    per_allele: bool
+    threshold: int  # in thousandths, or NO_THRESHOLD for no calls
+
+
+class _Annotated(NamedTuple):
+    content: bytes | memoryview  # ready for the output, so compressed if that is
+    outcomes: Positions  # how many alleles had each of OUTCOMES
+    without_genotypes: int  # records that have samples whose carriers were wanted, but no GT
+    first_contig: str
 
 
 @dataclass(frozen=True)
 class _Annotator:
+    """Turns a batch of records into its part of the output. Any number of threads may call it at once."""
+
+    header: Header
     genome: Genome
-    contigs: ContigMatcher
+    matcher: ContigMatcher
     engine: Engine
     filters: Filters
-    as_vcf: bool
+    layout: _Layout
+    output: TextOutput
 
-    def _surroundings(self, records: list[list[str]]) -> list[str | None]:
-        """Return each record's reference bases with `REACH` on both sides, or None on an unknown contig."""
-        number_of = {name: self.contigs.find(name) for name in {record[CHROM] for record in records}}
-        known = [record for record in records if number_of[record[CHROM]] is not None]
-        contigs = np.array([number_of[record[CHROM]] for record in known], np.int64)
-        starts = np.array([int(record[POS]) - 1 for record in known], np.int64)
-        ends = starts + np.array([len(record[REF]) for record in known], np.int64)
-        texts = iter(self.genome.fetch(contigs, starts - REACH, ends + REACH))
-        return [None if number_of[record[CHROM]] is None else next(texts).upper() for record in records]
+    @cached_property
+    def _sample_names(self) -> Texts:
+        return variant_tables.pack_samples(self.header)
 
-    def _labels(self, records: list[list[str]]) -> list[str]:
-        if self.as_vcf:
-            return [f"{allele}|" for record in records for allele in record[ALT].split(",")]
-        cells = [
-            f"{record[CHROM]}\n{record[POS]}\n{record[ID]}\n{record[REF]}\n{allele}\n"
-            for record in records
-            for allele in record[ALT].split(",")
-        ]
-        # One call makes the whole batch's cells safe. A carriage return is in no line, so it can part the rows.
-        return spreadsheet_text("\r\n".join(cells)).replace("\n", "\t").split("\r\t") if cells else []
+    def _contigs(self, records: Records) -> Positions:
+        """Return each record's contig in the genome, looking a name up once for each run of records."""
+        changes = contig_changes(records)
+        found = (self.matcher.find(records.cell_text(record, CHROM)) for record in np.flatnonzero(changes).tolist())
+        contig_of_run = np.array([NO_CONTIG if contig is None else contig for contig in found])
+        return contig_of_run[changes.cumsum() - 1]
 
-    def _alleles(self, records: list[list[str]]) -> tuple[Alleles, list[str | None]]:
-        """Return every alternative allele, and why it is skipped. One that is skipped has no sequence."""
-        starts: list[int] = []
-        stretches: list[str] = []
-        reasons = []
-        for record, around in zip(records, self._surroundings(records), strict=True):
-            reference, start = record[REF].upper(), int(record[POS]) - 1
-            fault = _UNKNOWN_CONTIG if around is None else None
-            if around is not None and around[REACH:-REACH].replace("U", "T") != reference:
-                fault = _WRONG_REF
-            for alternative in record[ALT].upper().split(","):
-                reasons.append(reason := fault or _why_skipped(reference, alternative))
-                if reason or around is None:
-                    starts.append(0)
-                    stretches += "", ""
-                    continue
-                edited = f"{around[:REACH]}{alternative}{around[-REACH:]}"
-                head, tail = (0, 0) if len(reference) == len(alternative) == 1 else trim(reference, alternative)
-                starts.append(start + head)
-                stretches += around[head : -tail or None], edited[head : -tail or None]
-        return Alleles(self._labels(records), starts, stretches), reasons
-
-    def __call__(self, batch: VcfLines) -> tuple[bytes, Counter[str | None]]:
-        records = batch.records()
-        alleles, reasons = self._alleles(records)
-        rows, borders = describe_effects(alleles, self.engine, self.filters, *("|," if self.as_vcf else "\t\n"))
-        if self.as_vcf:
-            return _as_vcf(records, str(rows, "ascii"), borders, reasons), Counter(reasons)
-        return _as_table(alleles.labels, rows, borders, reasons), Counter(reasons)
+    def __call__(self, records: Records) -> _Annotated:
+        alleles, edits = apply_alleles(records, self._contigs(records), self.genome)
+        effects = score_edits(edits, self.engine, self.filters)
+        as_vcf, per_allele, threshold = self.layout
+        without_genotypes = 0
+        if as_vcf and per_allele:
+            info = variant_vcf.allele_info(alleles, summarize_effects(effects, threshold))
+            lines = variant_vcf.annotated_records(records, alleles, info)
+        elif as_vcf:
+            info = variant_vcf.site_info(records, alleles, effects, threshold)
+            lines = variant_vcf.annotated_records(records, alleles, info)
+        elif per_allele:
+            summaries, carriers = summarize_effects(effects, threshold), find_carriers(self.header, records)
+            lines = variant_tables.allele_rows(records, alleles, effects, summaries, carriers, self._sample_names)
+            without_genotypes = int((~carriers.genotyped).sum()) if self.header.samples else 0
+        else:
+            lines = variant_tables.site_rows(records, alleles, effects, threshold)
+        outcomes = np.bincount(alleles.outcomes, minlength=len(OUTCOMES))
+        return _Annotated(self.output.encode(lines.data), outcomes, without_genotypes, records.cell_text(0, CHROM))
 
 
-def _as_table(labels: list[str], rows: memoryview, borders: list[int], reasons: list[str | None]) -> bytes:
-    """Put in a row for each allele that has none."""
-    parts: list[bytes | memoryview] = []
-    done = 0
-    for allele in np.flatnonzero(np.diff(borders) == 0).tolist():
-        effect = f"skipped:{reasons[allele]}" if reasons[allele] else "none"
-        parts += rows[done : borders[allele]], to_bytes(f"{labels[allele]}{_NO_SITE}{effect}\n")
-        done = borders[allele]
-    return b"".join([*parts, rows[done:]])
+def _passing(blocks: Iterable[Records], skipped: Counter[str]) -> Iterator[Records]:
+    for records in blocks:
+        passed = passed_filters(records)
+        if not passed.all():
+            skipped[FAILED_FILTER] += int(records.allele_counts[~passed].sum())
+        yield records.select(passed)
 
 
-def _as_vcf(records: list[list[str]], rows: str, borders: list[int], reasons: list[str | None]) -> bytes:
-    end = 0
-    for record in records:
-        first, end = end, end + record[ALT].count(",") + 1
-        earlier = _OUR_INFO.sub("", record[INFO]).lstrip(";") if "MUS4MC" in record[INFO] else record[INFO]
-        info = [earlier] if earlier not in (".", "") else []
-        if borders[first] < borders[end]:
-            info.append("MUS4MC=" + rows[borders[first] : borders[end] - 1])
-        if any(own := reasons[first:end]):
-            info.append("MUS4MC_SKIPPED=" + ",".join(f"{n}|{reason}" for n, reason in enumerate(own, 1) if reason))
-        record[INFO] = ";".join(info) or "."
-    return to_bytes("\n".join([*map("\t".join, records), ""]))
+def _batches(blocks: Iterable[Records]) -> Iterator[Records]:
+    """Cut by the work that records make, not by their number, so that long alleles take no more memory."""
+    for records in blocks:
+        yield from map(records.select, batches_of(bases_to_score(records), _BASES_PER_BATCH))
+
+
+def _annotate_all(blocks: Iterable[Records], annotator: _Annotator, workers: int) -> Positions:
+    """Write every record, and return how many alleles had each of OUTCOMES."""
+    outcomes = np.zeros(len(OUTCOMES), np.int64)
+    without_genotypes, first_contig = 0, ""
+
+    def take(annotated: _Annotated) -> None:
+        nonlocal outcomes, without_genotypes, first_contig
+        annotator.output.write_encoded(annotated.content)
+        outcomes += annotated.outcomes
+        without_genotypes += annotated.without_genotypes
+        first_contig = first_contig or annotated.first_contig
+
+    map_in_order(annotator, _batches(blocks), take, workers)
+    if first_contig and outcomes[UNKNOWN_CONTIG] == outcomes.sum():
+        raise Mus4mcError(f"{annotator.header.path}: {annotator.matcher.complaint(first_contig)}")
+    compared = outcomes[SCORED] + outcomes[WRONG_REF]
+    if outcomes[WRONG_REF] > _SUSPICIOUS_SHARE * compared:
+        log.warning(
+            "REF differs from the genome for %d of %d alleles; is this the right assembly?",
+            outcomes[WRONG_REF],
+            compared,
+        )
+    if without_genotypes:
+        log.warning("%d records have no GT in their FORMAT, so their `samples` are NA", without_genotypes)
+    return outcomes
 
 
 def variants(
@@ -150,41 +174,44 @@ def variants(
     genome: PathLike,
     output: PathLike = STANDARD_STREAM,
     *,
-    model: PathLike | Model = defaults.MODEL,
-    device: str = "auto",
-    engine: str = "auto",
+    per_allele: bool = False,
+    pass_only: bool = False,
+    fpr: float | None = None,
+    min_prob: float | None = None,
+    circular: str | Sequence[str] = (),
+    model: PathLike | Model | None = None,
+    device: str = defaults.AUTO,
+    engine: str = defaults.AUTO,
     workers: int | None = None,
 ) -> VariantCounts:
-    """Write an annotated VCF, or a table with a row for each site of each allele."""
-    loaded, workers = load_model(model), worker_count(workers)
-    check_outputs([output], [vcf, genome, loaded.path])
+    """Write an annotated VCF if `output` ends in .vcf or .vcf.gz, or else a table. Return the counts of alleles.
+
+    The output describes each site of each allele, or with `per_allele` each allele as a whole. `fpr` or `min_prob`
+    sets the threshold of a call, and gives each site a `call`. `pass_only` leaves out records that failed FILTER.
+    """
+    workers = worker_count(workers)
     as_vcf = check_table_name(output, (".vcf",)) == ".vcf"
-    batches = read_vcf(vcf, _LINES_AT_ONCE)
-    header = [line for line in next(batches).lines if not line.startswith("##INFO=<ID=MUS4MC")]
+    check_outputs([output], [vcf, genome, model.path if isinstance(model, Model) else model])
+    header, blocks = read_vcf(vcf)
+    opened = open_genome(genome, circular=circular)
+    loaded = model_for(opened, model)
+
+    has_calls = per_allele or fpr is not None or min_prob is not None
+    threshold = loaded.card.threshold(fpr, min_prob) if has_calls else NO_THRESHOLD
+    counts = VariantCounts(loaded.name, threshold / SCALE if has_calls else None)
     sites = 0 if vcf == STANDARD_STREAM else int(Path(vcf).stat().st_size * _SITES_PER_VCF_BYTE)
     scorer = open_engine(loaded, choose_engine(loaded, engine, device, sites))
-    opened = open_genome(genome)
-    contigs = ContigMatcher(opened.names, genome)
-    annotate = _Annotator(opened, contigs, scorer, Filters(loaded.card.strands("both")), as_vcf)
-    reasons: Counter[str | None] = Counter()
-
-    def take(result: tuple[bytes, Counter[str | None]]) -> None:
-        out.write(result[0])
-        reasons.update(result[1])
+    filters = Filters(loaded.card.strands(defaults.BOTH_STRANDS))
 
     with TextOutput(output) as out:
-        out.write(to_bytes("".join([*header[:-1], _INFO_LINES, header[-1]]) if as_vcf else _TABLE_HEADER))
-        first_contig = None
-        while group := list(islice(batches, 8 * workers)):
-            first_contig = first_contig or group[0].lines[0].split("\t")[0]
-            map_in_order(annotate, group, take, workers)
-        if first_contig and set(reasons) == {_UNKNOWN_CONTIG}:
-            raise Mus4mcError(f"{vcf}: {contigs.complaint(first_contig)}")
+        if as_vcf:
+            out.write(variant_vcf.vcf_header(header, loaded, per_allele, threshold))
+        else:
+            out.write(variant_tables.table_header(per_allele, threshold))
+        matcher, layout = ContigMatcher(opened.names, genome), _Layout(as_vcf, per_allele, threshold)
+        annotator = _Annotator(header, opened, matcher, scorer, filters, layout, out)
+        outcomes = _annotate_all(_passing(blocks, counts.skipped) if pass_only else blocks, annotator, workers)
         out.publish()
-    if reasons[_WRONG_REF] > 0.1 * reasons.total():
-        log.warning(
-            "REF differs from the genome for %d of %d alleles; is this the right assembly?",
-            reasons[_WRONG_REF],
-            reasons.total(),
-        )
-    return VariantCounts(reasons[None], Counter({reason: count for reason, count in reasons.items() if reason}))
+    counts.scored = int(outcomes[SCORED])
+    counts.skipped.update({OUTCOMES[i]: int(count) for i, count in enumerate(outcomes) if count and i != SCORED})
+    return counts

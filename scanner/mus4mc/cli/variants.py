@@ -18,7 +18,11 @@ from mus4mc.cli import options
     metavar="FILE",
     help=".vcf or .tsv, each also .gz.  [default: a table on standard output]",
 )
-@options.model
+@click.option("--per-allele", is_flag=True, help="A row for each allele, to rank by, and not for each site.")
+@click.option("--pass-only", is_flag=True, help="Leave out the records that failed FILTER.")
+@options.threshold
+@options.circular
+@options.genome_model
 @options.engine
 @options.workers
 def variants(**chosen: Any) -> None:
