@@ -98,3 +98,9 @@ def shell(*words, **options):
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
+
+
+def interrupted(moment, action, *arguments):
+    """Run a command in a process of its own, and kill it or edit its genome at one of its renames."""
+    words = [sys.executable, Path(__file__).with_name("interrupted.py"), moment, action, *arguments]
+    return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False)
