@@ -71,6 +71,8 @@ def make_plan(options: ScanOptions, on_this_machine: bool) -> tuple[Plan, Model]
         options=options.given,
     )
     plan = Plan(settings, genome, names, chunks)
+    for output in outputs:
+        output.joiner.check_contigs(output.path, plan.contigs)
     settings.identity = plan.identify()
     return plan, model
 

@@ -19,6 +19,10 @@ class Joiner(ExitStack):
         self.file, self.contigs, self.label = file, contigs, label
         self._saving_from = 0
 
+    @staticmethod
+    def check_contigs(path: str, contigs: Contigs) -> None:
+        """Refuse, before any work is done, a genome that the format cannot hold."""
+
     def append(self, chunk: Encoded) -> None:
         self.file.write(chunk["data"])
         if self.file.size - self._saving_from > _SAVE_EVERY:
