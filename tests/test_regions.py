@@ -1,11 +1,15 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mus4mc
-from mus4mc.inputs.contig_names import restyle
+from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.intervals import read_intervals
+from mus4mc.inputs.regions import place_intervals
 from reference import assert_matches_reference, random_sequence, read_rows, write_fasta
 
 CLEAN = "chr1\t100\t300\nchr1\t1000\t2000\nchrM\t200\t300\n"
@@ -56,6 +60,10 @@ def test_gzipped_exclusions_may_name_other_contigs(run, genome, contigs, mouse):
         (CLEAN + "chr1\t1.000\t2.000\n", "line 4: the coordinate '1.000'"),
         ("chr1\t-5\t10\n", "line 1: the coordinate '-5'"),
         ("chr1\t50\t10\n", "line 1: 50 to 10 is not an interval"),
+        ("chr1:100-900\nchr1:1100-1900\n" + CLEAN, "line 1: a BED row needs"),
+        ("chr1\t1\t5\ta\t0\t+\nchr1\t7\t9\tb\t0\tup\n", "line 2: the strand 'up'"),
+        ("chr1\t1\t5\ta\t0\t+\nchr1\t7\t9\tb\t0\t\n", "line 2: the strand ''"),
+        (CLEAN + "#N/A\t1\t5\n", "line 4: genome.fa has no contig '#N/A'"),
         ("chr1\t50\n" + CLEAN, "line 1: a BED row needs"),
         ("chr1\tNA\tNA\nchr1\t1\t5\n", "line 1: the coordinate 'NA'"),
         ("chr1\t12 500\t13 000\n", "line 1: the coordinate '12 500'"),
@@ -78,7 +86,7 @@ def test_a_header_says_where_the_strand_is():
 
 def test_regions_that_select_nothing_are_pointed_out(run, refused, genome):
     assert "name is empty" in refused("scan", genome, "-o", "a.bw", "--regions", "")
-    assert "past their contig's end" in run("scan", genome, "-o", "a.bw", "--region", "chrM:5000-6000").err
+    assert "past its contig's end" in run("scan", genome, "-o", "a.bw", "--region", "chrM:5000-6000").err
 
 
 def test_a_loose_name_must_be_unambiguous(refused):
@@ -140,3 +148,87 @@ def test_scan_renames_contigs(genome, refused):
     assert list(dict.fromkeys(row[0] for row in read_rows("a.bed"))) == ["2", "1", "MT"]
     write_fasta("both.fa", {"1": "ACGT", "chr1": "ACGT"})
     assert "more than one contig" in refused("scan", "both.fa", "-o", "b.bed", "--contig-names", "ucsc")
+
+
+def read(text, name="r.txt", **options):
+    Path(name).write_text(text)
+    return read_intervals(name, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#chrom\tchromStart\tchromEnd\tstrand\tname\nchr1\t500\t900\t-\tAa\n",
+        "# chrom start end strand name\nchr1\t500\t900\t-\tAa\n",
+        "# each contig, start and end\nchr1\t500\t900\tAa\t0\t-\n",
+        "Chromosome\tstart\tend\tname\tstrand\nchr1\t500\t900\tAa\t-1\n",
+        "#bin\tname\tchrom\tstrand\ttxStart\ttxEnd\tcdsStart\tcdsEnd\n585\tAa\tchr1\t-\t500\t900\t600\t800\n",
+        "Chromosome/scaffold name,Gene start (bp),Gene end (bp),Strand,Gene name\nchr1,501,900,-1,Aa\n",
+        '"","seqnames","start","end","width","strand","symbol"\n"1","chr1",501,900,400,"-","Aa"\n',
+        "Where\tFrom\tTo\tWhat\tStrand\nchr1\t500\t900\tAa\t\N{MINUS SIGN}\n",
+        "chr1\t500\t900\tAa\t-\n",
+        "chr1\t500\t900\tAa\t0\t-1\n",
+        "chr1, 500.0, 900.0, Aa, 0, minus\n",
+        "chr1\tx\tgene\t501\t900\t.\t-\t.\tID=g;Name=%41a\t\n",
+        'chr1\tx\tgene\t501\t900\t.\t-\t.\t"gene_id ""g""; gene_name ""Aa"";"\n',
+        "chr1;x;gene;501;900;.;-;.;ID=g;Name=Aa\n",
+    ],
+)
+def test_each_layout_gives_the_same_interval(text):
+    assert [interval[1:6] for interval in read(text)] == [("chr1", 500, 900, "Aa", "-")]
+
+
+def test_what_is_skipped_or_doubtful_gets_a_note(caplog):
+    caplog.set_level("INFO", "mus4mc")
+    assert len(read("My peaks\nchr1\t1\t5\ta\t0\t+\n#chr1\t2\t6\nchr1\t3\t7\nchr1\t4\t8\tb\t0\t-\n")) == 3
+    for note in ("skipped line 1 as a title", "skipped 1 rows that start with #", "the first on line 4, do not have"):
+        assert note in caplog.text
+
+
+def gff(*rows):
+    return "".join(f"chr1\tx\t{kind}\t{start}\t{end}\t.\t+\t.\t{text}\n" for kind, start, end, text in rows)
+
+
+def test_types_of_genes_and_names_of_transcripts():
+    text = gff(
+        ("gene", 1, 9, "ID=gene:1;Name=A%2Cb%0Ac"),
+        ("ncRNA_gene", 1, 9, "ID=gene:2;old_Name=x"),
+        ("pseudogene", 1, 9, "locus_tag=L3"),
+        ("transcript", 1, 9, 'gene_id "A"; transcript_id "T1"; gene_name "A";'),
+        ("mRNA", 1, 9, "ID=T2;Name=A"),
+    )
+    text += "##FASTA\n>chr1\nACGT\n"
+    assert read(text).names == ["A,b c", "gene:2", "L3"]
+    assert read(text, feature="transcript").names + read(text, feature="mRNA").names == ["T1", "T2"]
+    with pytest.raises(mus4mc.Mus4mcError, match=r"no feature of type 'gene'; choose one of 'CDS' with --feature"):
+        read(gff(("CDS", 1, 9, "ID=c")))
+
+
+def test_a_gff_says_which_contigs_are_circles(caplog):
+    intervals = read(gff(("region", 1, 4000, "Is_circular=true"), ("gene", 3701, 4600, "ID=g")))
+    for lengths in (np.array([4000]), None):
+        placed = place_intervals(intervals, ContigMatcher(["chr1"], "g.fa"), lengths)
+        assert list(placed.stretches) == [(0, 3700, 4000), (0, 0, 600)] and placed.owners.tolist() == [0, 0]
+    assert "past" not in caplog.text
+    assert list(place_intervals(intervals, ContigMatcher(["chr1"], "g.fa"), np.array([3900])).stretches) == [
+        (0, 3700, 3900)
+    ]
+    assert "1 of 1 regions run past their contig's end" in caplog.text
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 49), st.integers(1, 50), st.sampled_from("+-")), min_size=1, max_size=5),
+    st.none() | st.tuples(st.integers(0, 70), st.integers(1, 70)),
+    st.booleans(),
+)
+def test_placed_stretches_cover_each_base_once(rows, reach, is_circle):
+    intervals = read("".join(f"c\t{start}\t{start + size}\t.\t0\t{strand}\n" for start, size, strand in rows))
+    intervals = intervals.around_starts(*reach) if reach else intervals
+    placed = place_intervals(intervals, ContigMatcher(["c"], "g.fa"), np.array([50]), np.array([is_circle]))
+    for number, interval in enumerate(intervals):
+        own = placed.owners == number
+        parts = zip(placed.stretches[own], placed.shifts[own], strict=True)
+        found = [(at, at + shift) for (_, start, end), shift in parts for at in range(start, end)]
+        span = range(interval.start, interval.end)
+        on_circle, on_line = [(at % 50, at) for at in span[:50]], [(at, at) for at in span if 0 <= at < 50]
+        assert found == (on_circle if is_circle else on_line)

@@ -13,7 +13,7 @@ from mus4mc.errors import Mus4mcError, UsageError
 from mus4mc.inputs.gff import gff_attribute
 from mus4mc.inputs.interval_table import NUMBER, IntervalTable
 from mus4mc.inputs.intervals import types_of
-from mus4mc.inputs.table import Row, Rows, quoted, title_of
+from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width
 
 FORMATS = "give PacBio's modifications.gff, modkit's bedMethyl, or a BED of six columns that lists only the calls"
 MODKIT_4MC = "21839"
@@ -97,13 +97,13 @@ class PacBioGff:
             return LOW_COVERAGE
         if not is_4mc:
             return UNSURE
-        self.without_coverage += "coverage" not in attributes
+        self.without_coverage += gff_attribute(attributes, "coverage") is None
         passes = self._passes(line, attributes, "identificationQv") and self._passes(line, attributes, "frac")
         return MODIFIED if passes else UNSURE
 
     def judge(self) -> Iterator[tuple[Rows, Verdicts, NDArray[np.bool_]]]:
         """Yield rows, their verdicts, and which of them are about 4mC."""
-        for rows in self._table.rows():
+        for rows in self._table.gff_rows():
             types, type_of = types_of(rows)
             is_4mc = np.array([bool(_is_4mc(name)) for name in types])[type_of]
             self.other_marks.update(types[index] for index in type_of[~is_4mc].tolist())
@@ -121,10 +121,10 @@ class BedCalls:
         self.other_marks: Counter[str] = Counter()
         names = table.cells_of(self._columns["name"]) if "name" in self._columns else []
         self._names_are_marks = 2 * sum(_is_4mc(name) is not None for name in names) > len(names)
-        rows = [Row(row.line, row.cells[:9] + " ".join(row.cells[9:]).split()) for row in table.sample]
-        self._width = 0  # of a bedMethyl, whose older versions part the columns from the tenth on with spaces
+        rows = [_cut_at_spaces(row) for row in table.sample]
+        self._width = 0  # of a bedMethyl
         if self._names_are_marks and self._columns["name"] == 3 and _are_bedmethyl(rows):
-            self._width = min(Counter(len(row.cells) for row in rows).most_common(1)[0][0], _BEDMETHYL_WIDTH)
+            self._width = usual_width(rows)
             self._columns = {"coverage": _BEDMETHYL_COVERAGE, "percent": _BEDMETHYL_PERCENT} | self._columns
         self.lists_unmodified = "percent" in self._columns
         self.is_bare_list = not self.lists_unmodified
@@ -192,10 +192,10 @@ class BedCalls:
 
     def judge(self) -> Iterator[tuple[Rows, Verdicts, NDArray[np.bool_]]]:
         """Yield rows, their verdicts, and which of them are about 4mC."""
-        for rows in self._table.rows(fewest_cells=_BEDMETHYL_PERCENT + 1) if self._width else self._table.rows():
-            rows.refuse(
-                rows.widths < self._width, f"this bedMethyl row has fewer than the others' {self._width} columns"
-            )
+        width = self._width
+        for rows in self._table.bed_rows(width):
+            is_short = rows.widths < min(width, _BEDMETHYL_WIDTH)
+            rows.refuse(is_short, f"this bedMethyl row has fewer than the others' {width} columns")
             is_4mc = self._are_4mc(rows)
             if self.lists_unmodified:  # the same base has a row for each mark
                 rows, is_4mc = rows[is_4mc], is_4mc[is_4mc]
@@ -204,6 +204,11 @@ class BedCalls:
 
 def _quality(cell: str) -> float | None:
     return np.inf if cell == "." else _decimal(cell)
+
+
+def _cut_at_spaces(row: Row) -> Row:
+    """Older bedMethyl parts the columns from the tenth on with spaces."""
+    return Row(row.line, " ".join(row.cells).split()) if " " in row.cell(_BEDMETHYL_COVERAGE) else row
 
 
 def _are_bedmethyl(rows: list[Row]) -> bool:

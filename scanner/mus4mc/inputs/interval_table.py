@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.splitting import BLANKS
-from mus4mc.inputs.table import MISSING, Row, Rows, Table, title_of, whole_number
+from mus4mc.inputs.table import MISSING, Row, Rows, Table, title_of, usual_width, whole_number
 from mus4mc.io.paths import PathLike, extension
 from mus4mc.sequence.bases import Positions
 
@@ -77,6 +77,17 @@ def _titled_columns(header: list[str]) -> dict[str, int]:
     return columns
 
 
+def _header_in_comment(comment: Row, below: list[Row]) -> list[str]:
+    """Return a comment's cells if they are titles that fit the rows below. A sentence may hold the same words."""
+    for header in (comment.cells, comment.cells[comment.cell(0) == "#" :]):
+        columns = _titled_columns(header)
+        if _BED_COLUMNS.keys() <= columns.keys():
+            fitting = (row for row in below if len(row.cells) == len(header) and _has_coordinates(row, columns))
+            if any(fitting):
+                return header
+    return []
+
+
 def _find_separator(table: Table) -> str:
     """Return the separator that gives most rows two numbers, or of several the one that leaves a plain first cell."""
 
@@ -114,33 +125,27 @@ class IntervalTable:
         self.header: list[str] = []
         self.sample = [] if self.is_gff else self._below_header(lines, rows)
         self.sample = self.sample or self._below_titles(rows)
-        self.width = Counter(len(row.cells) for row in self.sample).most_common(1)[0][0]
+        self.width = usual_width(self.sample)
         self._is_one_based = self.is_gff or self._header_is_one_based()
         if not self.is_gff:
             self._find_untitled_columns()
-        self._without_strand = 0
 
     def _below_header(self, lines: list[Row], rows: list[Row]) -> list[Row]:
         """Follow a header that names the contig, start and end, and return the rows below it."""
-        for line in lines:
-            if not line.is_comment and _has_coordinates(line, _BED_COLUMNS):
-                break
+        for line in takewhile(lambda line: line.is_comment or not _has_coordinates(line, _BED_COLUMNS), lines):
             below = [row for row in rows if row.line > line.line]
-            header = line.cells
-            if line.is_comment:  # a sentence may hold the same words, so a comment must also have the rows' width
-                widths = {len(row.cells) for row in below[:3]}
-                header = header[1:] if header[0] == "#" and len(header) not in widths else header
-                header = header if len(header) in widths else []
-            if _BED_COLUMNS.keys() <= (columns := _titled_columns(header)).keys():
-                if not below:
-                    raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
-                first = below[0]
-                if len(first.cells) == len(header) + 1 and all(map(str.isdecimal, first.cells[:1] + first.cells[2:4])):
-                    cause = "a column has no title; if it holds row numbers, remove it"
-                    raise Mus4mcError(f"{self.path}, line {first.line}: {cause}")
-                self.table.skip_titles([row for row in rows if row.line < line.line])
-                self.header, self.columns = header, columns
-                return below
+            header = _header_in_comment(line, below[:3]) if line.is_comment else line.cells
+            if not _BED_COLUMNS.keys() <= (columns := _titled_columns(header)).keys():
+                continue
+            if not below:
+                raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
+            cells = below[0].cells
+            if len(cells) == len(header) + 1 and all(map(str.isdecimal, cells[:1] + cells[2:4])):
+                cause = "a column has no title; if it holds row numbers, remove it"
+                raise Mus4mcError(f"{self.path}, line {below[0].line}: {cause}")
+            self.table.skip_titles([row for row in rows if row.line < line.line])
+            self.header, self.columns = header, columns
+            return below
         return []
 
     def _below_titles(self, rows: list[Row]) -> list[Row]:
@@ -202,22 +207,35 @@ class IntervalTable:
         if not self.header and columns.get("strand") != end + 2:
             columns["score"] = end + 2
 
-    def rows(self, fewest_cells: int = _FEWEST_CELLS) -> Iterator[Rows]:
-        """Yield the rows, each with cells enough. One with fewer than `fewest_cells` is cut at blanks instead."""
-        needed = 8 if self.is_gff else 1 + max(self.columns[role] for role in _BED_COLUMNS)
-        cause = "a GTF or GFF row needs nine columns, parted by tabs"
-        if not self.is_gff:
-            cause = "a BED row needs a contig, a start and an end, each in a column of its own"
+    def _is_record(self, comment: Row) -> bool:
+        return comment.cell(0) not in ("#", "##sequence-region") and _has_coordinates(comment, self.columns)
 
-        def is_record(row: Row) -> bool:
-            return row.cell(0) != "##sequence-region" and row.cell(0) != "#" and _has_coordinates(row, self.columns)
-
+    def _rows(self, fewest_cells: int) -> Iterator[Rows]:
         names_come_first = self.columns.get("name") == 0
-        for rows in self.table.rows(self._separator, fewest_cells, self.sample[0].line, is_record, names_come_first):
-            rows.refuse(rows.widths < needed, cause)
+        return self.table.rows(self._separator, fewest_cells, self.sample[0].line, self._is_record, names_come_first)
+
+    def gff_rows(self) -> Iterator[Rows]:
+        for rows in self._rows(0):
+            cause = "a GTF or GFF row needs nine columns, parted by tabs"
+            rows.refuse((rows.widths < 8) | (self._separator == BLANKS), cause)
+            if self._separator != "\t":  # the attributes hold such separators, so the width shows no shifted cell
+                phases = rows.column(7)
+                is_phase = (phases.lengths == 1) & phases.start_with(b".", b"0", b"1", b"2")
+                rows.refuse(~is_phase, "column 8 is not a phase: . or 0 to 2")
             yield rows
-        if self._without_strand:
-            log.warning("%s: %d rows are too short to have a strand", self.path, self._without_strand)
+
+    def bed_rows(self, width: int | None = None) -> Iterator[Rows]:
+        """Yield the rows, and note those of an unusual width. A row with fewer cells than `width` is cut at blanks."""
+        usual, ragged, first_ragged = width or self.width, 0, 0
+        for rows in self._rows(width or _FEWEST_CELLS):
+            is_short = rows.widths <= max(self.columns[role] for role in _BED_COLUMNS)
+            rows.refuse(is_short, "a BED row needs a contig, a start and an end, each in a column of its own")
+            yield rows
+            lines = rows.lines[rows.widths != usual]
+            ragged, first_ragged = ragged + len(lines), first_ragged or lines[:1].sum()
+        if ragged:
+            text = "%s: %d rows, the first on line %d, do not have the others' %d columns; is a cell split or missing?"
+            log.warning(text, self.path, ragged, first_ragged, usual)
 
     def contigs(self, rows: Rows) -> tuple[list[str], Positions]:
         """Return the different contig names, and each row's index among them."""
@@ -240,13 +258,11 @@ class IntervalTable:
         return Spans(starts, ends, self._signs(rows))
 
     def _signs(self, rows: Rows) -> NDArray[np.int8]:
+        """A row has no strand if it is too short for one, or if the column is empty from the start."""
         signs = np.zeros(len(rows), np.int8)
         if (column := self.columns.get("strand")) is not None:
-            is_expected = any(self.cells_of(column))
-            given = rows.widths > column if is_expected else rows.column(column).lengths > 0
+            given = rows.widths > column if any(self.cells_of(column)) else rows.column(column).lengths > 0
             signs[given] = rows[given].parse(column, _sign, np.int8, "the strand {} is not +, - or . (for none)")
-            if is_expected or given.any():
-                self._without_strand += int((~given).sum())
         return signs
 
 

@@ -94,7 +94,7 @@ def types_of(rows: Rows) -> tuple[list[str], Positions]:
 
 def _gff_rows(table: IntervalTable, is_wanted: Callable[[str], bool], counts: Counter[str]) -> Iterator[GffRow]:
     """Yield the rows of the wanted types, and count those of each type."""
-    for rows in table.rows():
+    for rows in table.gff_rows():
         types, type_of = types_of(rows)
         counts.update(dict(zip(types, np.bincount(type_of).tolist(), strict=True)))
         wanted = np.array([is_wanted(name) for name in types], bool)[type_of]
@@ -145,7 +145,7 @@ def _read_features(table: IntervalTable, feature: str) -> Intervals:
 
 def _read_bed(table: IntervalTable, with_fields: bool) -> Intervals:
     blocks, contigs, names, fields = [], [], [], []
-    for rows in table.rows():
+    for rows in table.bed_rows():
         blocks.append((rows.lines, *table.spans(rows)))
         different, contig_of = table.contigs(rows)
         contigs += [different[index] for index in contig_of.tolist()]

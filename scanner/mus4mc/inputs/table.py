@@ -6,6 +6,7 @@ time. Every line is used, or skipped for a reason that a note gives, or refused 
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -60,6 +61,10 @@ class Row(NamedTuple):
         if self.cell(0).startswith("#"):
             return not MISSING.fullmatch(self.cell(0))
         return bool(_BROWSER_LINE.fullmatch(" ".join(self.cells).strip()))
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
 @dataclass(frozen=True)
