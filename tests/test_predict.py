@@ -1,7 +1,11 @@
 from pathlib import Path
 
 import numpy as np
+import pandas
+import polars
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mus4mc
 from mus4mc.inputs.window_lists import read_sequences
@@ -33,6 +37,13 @@ FORMS = {
     "spaces": (lines("{w} {label}"), True),
     "spaces, and names of letters": ("name sequence\n" + lines("alpha{sign} {w}"), False),
     "names like #1": (lines("#{n},{w}"), False),
+    "a header that starts with #": ("# made by hand\n#id\tseq\tmethylated\n" + lines("w{n}\t{w}\t{label}"), True),
+    "from R, with row names": ('"seq" "label"\n' + lines('"w{n}" "{w}" {label}'), True),
+    "a strand beside the labels": ("id,sequence,strand,is_4mC\n" + lines("w{n},{w},1,{label}"), True),
+    "names that kept their >": (lines(">w{n},{w},{label}"), True),
+    "a cell of two lines": ("seq,label,remark\n" + lines('{w},{label},"one\ntwo"'), True),
+    "FASTA with remarks": ("; old style\n" + lines(">{sign}{n}\n;a remark\n#another\n{w}\u00a0"), True),
+    "old Mac line ends": (lines(">{sign}{n}\n{w}").replace("\n", "\r"), True),
     "labels as NumPy saves them": (lines("{w},{label:.18e}"), True),
 }
 
@@ -43,7 +54,7 @@ def test_each_form_gives_the_clean_result(mouse, form):
     Path("w.txt").write_bytes(text.encode())
     predictions = mus4mc.predict("w.txt")
     np.testing.assert_allclose(predictions.probabilities, onnx_scores(mouse, WINDOWS), atol=0.00055)
-    assert not predictions.unscored
+    assert not predictions.unscored and predictions.positions.tolist() == [21] * 3
     if labelled:
         assert read_sequences("w.txt").labels().tolist() == [True, True, False]
 
@@ -98,6 +109,7 @@ def test_the_table_says_why_and_keeps_names_as_text(run, mouse):
         ("name,value\na,1\n", "no DNA or RNA"),
         (f"@read\n{WINDOWS[0]}\n+\n{'I' * 41}\n", "FASTQ"),
         (f">a\n{WINDOWS[0]}>b\n{WINDOWS[1]}\n", "record a: a '>' header is glued"),
+        (f">a\n{WINDOWS[0]}\n>b\n1 {WINDOWS[1]}\n", "line 4, record b: '1' is not a base"),
         (lines("{w},{w}"), "both hold sequences"),
         (">p\nMKVLAEEFQMKVLAEEFQMKVLAEEFQMKVLAEEFQMKVLAEEFQ\n", "no record could be scored"),
     ],
@@ -111,7 +123,73 @@ def test_bad_lists(refused, content, cause):
 def test_blocks_of_any_size_give_the_same_table(monkeypatch):
     Path("w.fa").write_text(lines(">\n{w}\n>long{n} x\n{w}\n{w}\n>short\nAC") * 9)
     mus4mc.predict("w.fa", "whole.tsv")
-    monkeypatch.setattr("mus4mc.inputs.window_lists._LETTERS_AT_ONCE", 70)
-    monkeypatch.setattr("mus4mc.analysis.predict._BASES_AT_ONCE", 100)
+    monkeypatch.setattr("mus4mc.io.reading.BLOCK_BYTES", 70)
+    monkeypatch.setattr("mus4mc.analysis.predict._BASES_PER_PART", 100)
     mus4mc.predict("w.fa", "parts.tsv")
     assert read_rows("parts.tsv") == read_rows("whole.tsv") and not mus4mc.predict([]).names
+
+
+@given(st.lists(st.sampled_from([0, 1, 40, 41, 42, 999, 1000, 1001, 2500]), max_size=6), st.booleans())
+def test_records_that_are_shared_between_parts(monkeypatch, lengths, mostly_gaps):
+    monkeypatch.setattr("mus4mc.analysis.predict._BASES_PER_PART", 1000)
+    texts = [random_sequence(length, seed) for seed, length in enumerate(lengths)]
+    texts = [text[:45].ljust(len(text), "N") for text in texts] if mostly_gaps else texts
+    predictions = mus4mc.predict(texts, "p.tsv", strand="both")
+    sites = [[(str(position + 1), strand) for position, strand, _ in naive_sites(text)] for text in texts]
+    expected = [[str(number), *site] for number, own in enumerate(sites, 1) for site in own or [("NA", "NA")]]
+    assert [row[:3] for row in read_rows("p.tsv")[1:]] == expected
+    assert list(predictions.unscored) == [record for record, own in enumerate(sites) if not own]
+    assert predictions.records.tolist() == [record for record, own in enumerate(sites) for _ in own]
+
+
+def test_every_row_below_a_header_is_a_record(run):
+    Path("w.csv").write_text(f"name,sequence\none,NA\ntwo,{WINDOWS[0]}\n#three,{WINDOWS[1]}\n# a remark\n#four,\n")
+    rows = [line.split("\t")[:2] for line in run("predict", "w.csv").out.splitlines()[1:]]
+    assert rows == [["one", "NA"], ["two", "21"], ["#three", "21"], ["#four", "NA"]]
+
+
+def test_a_window_that_is_commented_out_is_counted(run):
+    Path("w.txt").write_text("#" + lines("{w}"))
+    result = run("predict", "w.txt")
+    assert "skipped 1 rows that start with #" in result.err and "scored 2 sites" in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,sequence,strand\n" + lines("w{n},{w},{label}").replace(",0", ",-1"), "no column of labels"),
+        ("sequence,label\n" + lines("{w},{label}").replace(",0", ",maybe"), "record 3: 'maybe' is not a label"),
+        ("sequence,gc,label\n" + lines("{w},0,{label}") + f"{WINDOWS[0]},0,0,1\n", "line 5: the row has more"),
+        (f">P53|0\n{WINDOWS[0]}\n", "is not a label"),
+    ],
+)
+def test_labels_are_never_guessed(content, cause):
+    Path("w.csv").write_text(content)
+    with pytest.raises(mus4mc.Mus4mcError, match=cause):
+        read_sequences("w.csv").labels()
+
+
+@pytest.mark.parametrize("library", [pandas, polars])
+def test_a_mapping_goes_into_a_data_frame(mouse, library):
+    predictions = mus4mc.predict({"a": WINDOWS[0], "short": "AC", 7: WINDOWS[1][:30] + "\n" + WINDOWS[1][30:]})
+    frame = library.DataFrame(predictions.columns())
+    assert [frame[title].to_list() for title in ("name", "position", "strand")] == [["a", "7"], [21, 21], ["+", "+"]]
+    np.testing.assert_allclose(frame["probability"].to_list(), onnx_scores(mouse, WINDOWS[:2]), atol=0.00055)
+    assert predictions.names == ["a", "short", "7"] and list(predictions.unscored) == [1]
+    with pytest.raises(mus4mc.Mus4mcError, match="record b: a sequence must be a str, not float"):
+        mus4mc.predict({"a": WINDOWS[0], "b": float("nan")})
+
+
+@pytest.mark.timeout(60)  # it took minutes when the search for a separator was quadratic
+def test_a_long_line_that_ends_in_a_gap():
+    text = random_sequence(99_000) + "-"
+    Path("w.txt").write_text(text + "\n")
+    assert len(mus4mc.predict("w.txt").positions) == text[20:-21].count("C")
+
+
+def test_a_record_past_the_limit_is_refused(monkeypatch, refused):
+    monkeypatch.setattr("mus4mc.io.reading.BLOCK_BYTES", 100)
+    monkeypatch.setattr("mus4mc.inputs.table.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("mus4mc.inputs.window_lists.LONGEST_RECORD", 1000)
+    Path("w.fa").write_text(lines(">w{n}\n{w}") + ">long\n" + lines("{w}") * 10)
+    assert "line 7: the record is longer than the limit of 1,000" in refused("predict", "w.fa", "-o", "p.tsv")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-import mus4mc
+from mus4mc import defaults
 from mus4mc.cli import options
 
 
@@ -14,14 +14,16 @@ from mus4mc.cli import options
 @options.threshold
 @options.model
 @options.engine
-@click.option("--strand", metavar="both|+|-", help="[default: +, the sequence as given]")
+@options.choice("--strand", defaults.STRANDS, f"[default: {defaults.PREDICT_STRAND}, the sequence as given]")
 @options.workers
 def predict(windows: str, **chosen: Any) -> None:
     """Score windows, or every C of longer sequences.
 
     WINDOWS is FASTA, CSV, TSV or one sequence a line; - is standard input.
     """
-    click.echo(mus4mc.predict(windows, **options.given(chosen)), err=True)
+    from mus4mc.analysis.predict import predict_to_file
+
+    click.echo(predict_to_file(windows, **options.given(chosen)), err=True)
 
 
 COMMANDS = [predict]

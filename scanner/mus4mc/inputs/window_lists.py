@@ -1,34 +1,27 @@
 """Lists of sequences for `predict` and `train`: FASTA, plain lines, CSV or TSV."""
 
-import csv
-import logging
 import re
-import string
-from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.records import Records, first_words, join_letters
+from mus4mc.inputs.splitting import split_lines
+from mus4mc.inputs.table import Row, Table, quoted
+from mus4mc.inputs.window_tables import WindowTable, is_sequence, plain_label
 from mus4mc.io.paths import PathLike
-from mus4mc.io.reading import read_text
+from mus4mc.io.reading import LineBlock, count_lines, from_bytes
 
-log = logging.getLogger(__name__)
-
-_SAMPLE_ROWS = 200
-_LETTERS_AT_ONCE = 1 << 18  # so that the passing copies stay in cache
-_NO_SPACES = str.maketrans("", "", string.whitespace + "\N{NO-BREAK SPACE}")
-_NO_BASES = str.maketrans("", "", "ACGTUNacgtun")
-_POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
-_NEGATIVE = re.compile(r"(0|-1)([.,]0+)?(e\+0+)?|false|no|n|neg|negative", re.I)
-_COMMENT = re.compile(r"#(?!\d|N/A)")
-_NAME_COLUMN = re.compile(r"(.*[ _])?(id|name)|identifier|accession|gene")
-_DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.I)
-_LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
-_LABEL_IN_HEADER = re.compile(
-    r"(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)|.*?[|\s](?:label=)?([01])(?:\||\s*$)", re.I
-)
+LONGEST_RECORD = 100_000_000  # bytes
+_HEADER, _REMARK, _COMMENT = b">;#"
+_BASES_IN_A_CELL = re.compile(r"[\t,;] *[ACGTUN]{20}", re.I)
+_LABEL_FIRST = re.compile(r">\s*(p|pos|positive|n|neg|negative)(?:[\W_]|\d|$)", re.I)
+_LABEL_LATER = re.compile(r"[|\s](?:label=)?([01])(?:\||\s*$)", re.I)
 
 
 class Sequences(NamedTuple):
@@ -39,7 +32,7 @@ class Sequences(NamedTuple):
 
     def known_labels(self) -> set[bool | None]:
         """The labels in a label column. FASTA names are not asked, since N1 may be just a name."""
-        return {_plain_label(cell) for cell in set(self.label_cells or ())}
+        return {plain_label(cell) for cell in set(self.label_cells or ())}
 
     def labels(self) -> NDArray[np.bool_]:
         if self.label_cells is None:
@@ -47,128 +40,103 @@ class Sequences(NamedTuple):
         labels = [_label(cell) for cell in self.label_cells]
         if None in labels:
             at = labels.index(None)
-            raise Mus4mcError(
-                f"{self.path}, record {self.names[at]}: {self.label_cells[at]!r} is not a label like 1 or 0"
-            )
+            cell = quoted(self.label_cells[at])
+            raise Mus4mcError(f"{self.path}, record {self.names[at]}: {cell} is not a label like 1 or 0")
         return np.array(labels, bool)
 
 
-def _plain_label(cell: str) -> bool | None:
-    return True if _POSITIVE.fullmatch(cell) else False if _NEGATIVE.fullmatch(cell) else None
-
-
 def _label(cell: str) -> bool | None:
-    if cell.startswith(">") and (found := _LABEL_IN_HEADER.match(cell, 1)):
-        cell = found[1] or found[2]
-    return _plain_label(cell)
+    if not cell.startswith(">"):
+        return plain_label(cell)
+    first, later = _LABEL_FIRST.match(cell), _LABEL_LATER.search(cell)
+    if first and later and later[0].strip() == later[1]:  # a serial number, as in ">neg 1"
+        later = None
+    labels = {plain_label(found[1]) for found in (first, later) if found}
+    return labels.pop() if len(labels) == 1 else None  # ">P53|0" says both
 
 
-def _is_sequence(cell: str) -> bool:
-    letters = cell.translate(_NO_SPACES)
-    return len(letters) > 3 and len(letters.translate(_NO_BASES)) <= 0.2 * len(letters)
+def _whole_records(table: Table) -> Iterator[LineBlock]:
+    """Yield blocks that end where a FASTA record does."""
+    first_line = 0
+    held: list[bytes] = []
+    for block in table.blocks():
+        first_line = first_line or block.first_line
+        starts_record = block.data.startswith(b">")
+        rest_of_record = 0 if starts_record else block.data.find(b"\n>") + 1 or len(block.data)
+        if sum(map(len, held)) + rest_of_record > LONGEST_RECORD:
+            cause = f"the record is longer than the limit of {LONGEST_RECORD:,} bytes; give a genome to `mus4mc scan`"
+            raise Mus4mcError(f"{table.path}, line {first_line}: {cause}")
+        last_header = block.data.rfind(b"\n>") + 1
+        if last_header or (held and starts_record):
+            text, held = b"".join([*held, memoryview(block.data)[:last_header]]), []
+            yield LineBlock(first_line, text)
+            first_line += count_lines(text)
+        held.append(block.data[last_header:])
+    text, held = b"".join(held), []
+    yield LineBlock(first_line, text)
 
 
-def _squeeze_all(texts: list[str]) -> list[str]:
-    """One pass over the joined texts is many times as quick as one over each. Text never holds a NUL."""
-    return "\0".join(texts).translate(_NO_SPACES).split("\0")
+def _fasta_records(table: Table, first_header: int) -> Iterator[Records]:
+    number = 1
+    for block in _whole_records(table):
+        first_line = max(first_header, block.first_line)
+        lines = split_lines(block.data)[first_line - block.first_line :]
+        if (lines.data[lines.starts] == ord(" ")).any():
+            lines = lines.trimmed()
+        kinds = lines.data[lines.starts]
+        header_lines = np.flatnonzero(kinds == _HEADER)
+        base_lines = np.flatnonzero((kinds != _HEADER) & (kinds != _REMARK) & (kinds != _COMMENT))
+        letters, line_borders, odd = join_letters(lines[base_lines])
+        # Each header's place among the lines of bases is where its record starts.
+        record_starts = np.append(np.searchsorted(base_lines, header_lines), len(base_lines))
+        headers = lines[header_lines]
+        names = first_words(replace(headers, starts=headers.starts + 1))
+        records = Records(number, letters, line_borders[record_starts], names, headers)
+        if odd >= 0:
+            name = records.name_texts()[np.searchsorted(header_lines, base_lines[odd]) - 1]
+            cause = _why_not_bases(lines[base_lines[odd : odd + 1]].texts()[0])
+            raise Mus4mcError(f"{table.path}, line {first_line + base_lines[odd]}, record {name}: {cause}")
+        if len(headers):
+            yield records
+        number += len(headers)
 
 
-def _read_fasta(path: PathLike, text: str, start: int) -> Sequences:
-    headers: list[str] = []
-    texts: list[str] = []
-    names: list[str] = []
-    while start < len(text):
-        end = text.find("\n>", start + _LETTERS_AT_ONCE) + 1 or len(text)
-        parts = re.split(r"\n(>.*)", "\n" + text[start:end])
-        bases = _squeeze_all(parts[2::2])
-        words = re.findall(r"\n>[^\S\n]*(\S*)", "\n" + "\n".join(parts[1::2]))
-        if "" in words:
-            words = [word or str(number) for number, word in enumerate(words, len(names) + 1)]
-        if ">" in "".join(bases):
-            glued = next(word for word, letters in zip(words, bases, strict=True) if ">" in letters)
-            raise Mus4mcError(f"{path}, record {glued}: a '>' header is glued on to bases")
-        headers += parts[1::2]
-        texts += bases
-        names += words
-        start = end
-    return Sequences(path, texts, names, headers)
+def _why_not_bases(line: str) -> str:
+    if ">" in line:
+        return "a '>' header is glued on to bases"
+    others = re.sub(r"[A-Za-z.* \t\N{NO-BREAK SPACE}-]+", "", line)
+    return f"{others[:1]!r} is not a base"
 
 
-def _has_words_beside_bases(line: str) -> bool:
-    """Spaces may also just group the bases of one sequence."""
-    words = line.split()
-    named = any(word.translate(_NO_BASES) and not _is_sequence(word) for word in words)
-    return named and not _COMMENT.match(line) and any(len(word) >= 20 and _is_sequence(word) for word in words)
+def _is_fastq(lines: list[str]) -> bool:
+    first, _, third, *_ = [line for line in lines if line.strip()] + [""] * 3
+    return first.startswith("@") and third.rstrip() in ("+", "+" + first[1:].rstrip())
 
 
-def _split_rows(path: PathLike, text: str) -> list[list[str]]:
-    """The separator is whatever stands beside the first sequence."""
-    beside = re.search(r'(?:([\t;,|])[ "]*)?[ACGTUNacgtun]{12}[A-Za-z ]*"?\s*?([\t;,|]|$)', text[:100_000], re.M)
-    delimiter = beside and (beside[1] or beside[2])
-    lines = text.split("\n")
-    if not delimiter:
-        spaced = any(map(_has_words_beside_bases, lines[:_SAMPLE_ROWS]))
-        return [line.split() if spaced else [line.strip('" \t')] for line in lines]
-    try:
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise Mus4mcError(f"{path} is not a valid table: {error}") from error
-
-
-def _is_spoilt_record(above: list[str], row: list[str], column: int) -> bool:
-    """A row with a number in it and a header above it is a record, whatever stands in place of its sequence."""
-    others = "".join(row[:column] + row[column + 1 :])
-    return len(list(filter(None, above))) > 1 and any(map(str.isdigit, others))
-
-
-def _read_table(path: PathLike, text: str) -> Sequences:
-    rows = [row for row in _split_rows(path, text) if "".join(row).strip() and not _COMMENT.match(row[0])]
-    lengths: Counter[int] = Counter()
-    for row in rows[:_SAMPLE_ROWS]:
-        lengths.update({i: len(cell) for i, cell in enumerate(row) if _is_sequence(cell)})
-    if not lengths:
-        raise Mus4mcError(f"{path} holds no DNA or RNA sequences")
-    (column, most), *others = lengths.most_common(2)
-    if others and others[0][1] > most / 2:
-        raise Mus4mcError(f"{path}: columns {column + 1} and {others[0][0] + 1} both hold sequences; keep one")
-
-    def cells(of: int, among: list[list[str]]) -> list[str]:
-        return [row[of].strip() if of < len(row) else "" for row in among]
-
-    def is_data(cell: str) -> bool:  # a long word is a sequence, however bad, and no column's title
-        return _is_sequence(cell) or bool(re.fullmatch(r"[A-Za-z.*-]{26,}", cell))
-
-    first = next(i for i, cell in enumerate(cells(column, rows[:_SAMPLE_ROWS])) if is_data(cell))
-    while first > 1 and _is_spoilt_record(rows[first - 2], rows[first - 1], column):
-        first -= 1
-    header = [cell.strip().lower() for cell in rows[first - 1]] if first else []
-    rows = rows[first:]
-    rest = {i: cells(i, rows[:_SAMPLE_ROWS]) for i in range(len(rows[0])) if i != column}
-    label_like = [i for i, sample in rest.items() if None not in map(_plain_label, sample)]
-    titled = [i for i in rest if i < len(header) and header[i] in _LABEL_COLUMNS]
-    label_columns = titled or label_like
-    name_columns = [i for i in rest if i < len(header) and _NAME_COLUMN.fullmatch(header[i])] + [
-        i
-        for i, sample in rest.items()
-        if i not in label_columns
-        and len(set(sample) - {""}) == len(sample)
-        and not any(map(_DECIMAL.fullmatch, sample))
-    ]
-    return Sequences(
-        path,
-        _squeeze_all(cells(column, rows)),
-        cells(name_columns[0], rows) if name_columns else [str(n) for n in range(1, len(rows) + 1)],
-        cells(label_columns[0], rows) if len(label_columns) == 1 else None,
-    )
+def stream_records(path: PathLike) -> Iterator[Records]:
+    """Yield a list's records in blocks of a few megabytes. There is at least one record."""
+    table = Table(path, longest_line=LONGEST_RECORD)
+    lines = from_bytes(table.head.data).split("\n")
+    if _is_fastq(lines):
+        raise Mus4mcError(f"{path}, line 1: this looks like FASTQ; give FASTA, CSV or plain lines")
+    headers = [at for at, line in enumerate(lines) if line.lstrip().startswith(">")]
+    # In a table that was made from FASTA the names may have kept their ">".
+    if all(_BASES_IN_A_CELL.search(lines[at][:1000]) and not lines[at + 1][:20].isalpha() for at in headers):
+        return WindowTable(table).records()
+    titles = [Row(number, [line]) for number, line in enumerate(lines[: headers[0]], table.head.first_line)]
+    titles = [title for title in titles if title.cell(0).strip() and not title.cell(0).startswith(";")]
+    if any(is_sequence(title.cell(0)) and not title.is_comment for title in titles):
+        raise Mus4mcError(f"{path}: there are sequences before the first '>' header")
+    table.skip_titles(titles)
+    return _fasta_records(table, table.head.first_line + headers[0])
 
 
 def read_sequences(path: PathLike) -> Sequences:
-    text = read_text(path).lstrip("\n ")
-    if not text or text.isspace():
-        raise Mus4mcError(f"{path} is empty")
-    if re.match(r"@.*\n.*\n\+", text):
-        raise Mus4mcError(f"{path}, line 1: this looks like FASTQ; give FASTA, CSV or plain lines")
-    start = re.search(r"^>", text[:100_000], re.M)
-    if start and any(map(_is_sequence, text[: start.start()].split("\n"))):
-        raise Mus4mcError(f"{path}: there are sequences before the first '>' header")
-    return _read_fasta(path, text, start.start()) if start else _read_table(path, text)
+    """Read a whole list into memory."""
+    texts, names, label_cells = [], [], []
+    for records in stream_records(path):
+        letters = records.letters.tobytes().decode()
+        texts += [letters[start:end] for start, end in pairwise(records.borders.tolist())]
+        names += records.name_texts()
+        label_cells += [] if records.labels is None else [cell.strip() for cell in records.labels.texts()]
+    return Sequences(path, texts, names, label_cells or None)

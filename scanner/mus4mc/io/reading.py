@@ -112,6 +112,10 @@ def _text_chunks(path: PathLike, size: int) -> Iterator[bytes]:
                 chunk = chunk[1:] or file.read(size)
 
 
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # quicker than bytes.count
+
+
 def read_line_blocks(
     path: PathLike, *, longest_line: int = LONGEST_LINE, block_bytes: int | None = None
 ) -> Iterator[LineBlock]:
@@ -125,7 +129,7 @@ def read_line_blocks(
         if end:
             data, unfinished = b"".join([*unfinished, memoryview(chunk)[:end]]), []
             yield LineBlock(line, data)
-            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # quicker than bytes.count
+            line += count_lines(data)
         unfinished.append(chunk[end:])
     if any(unfinished):
         yield LineBlock(line, b"".join([*unfinished, b"\n"]))
