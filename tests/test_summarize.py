@@ -1,8 +1,11 @@
+import json
 import os
 import shutil
 from pathlib import Path
 
+import figwig
 import numpy as np
+import pandas as pd
 import pybigtools
 import pyBigWig
 import pytest
@@ -10,10 +13,8 @@ import pytest
 import mus4mc
 from conftest import shell
 from mus4mc.analysis import region_totals
-from mus4mc.analysis.summarize import _profile
-from mus4mc.inputs.intervals import read_bed
-from mus4mc.tracks.reader import open_track
-from reference import read_rows
+from mus4mc.tracks import reader
+from reference import random_sequence, read_rows, read_text, write_fasta
 
 REGIONS = "chr1\t5000\t17000\t=x\t0\t-\n2\t0\t900000\tall\t0\t+\ngap\t0\t50\nchr9\t5\t6\nchr1\t5000\t5000\n"
 
@@ -40,13 +41,16 @@ def test_every_format_gives_exact_values_in_input_order(sites, track):
     assert [row[5:] for row in rows[3:]] == [["0", "NA", "NA", "0", "NA"]] * len(empty)
 
 
-def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch):
+@pytest.mark.parametrize("track", ["a.bw", "a.bg.gz"])
+def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch, track):
     monkeypatch.setattr(region_totals, "_CELL", 4096)
-    monkeypatch.setattr(region_totals, "_BASES_PER_JOB", 20_000)
+    monkeypatch.setattr(region_totals, "_BASES_PER_JOB", 5000)
+    monkeypatch.setattr(reader, "_LONGEST_READ", 1024)
     rng = np.random.default_rng(0)
     regions = [(f"chr{rng.integers(1, 3)}", at, at + rng.choice([50, 700, 9000])) for at in rng.integers(0, 15_000, 60)]
-    Path("r.bed").write_text("".join("{}\t{}\t{}\n".format(*region) for region in regions))
-    assert [row[5:] for row in mus4mc.summarize("a.bw", "r.bed")] == [expected(sites, *region) for region in regions]
+    for chosen in (regions, regions[:5]):
+        Path("r.bed").write_text("".join("{}\t{}\t{}\n".format(*region) for region in chosen))
+        assert [row[5:] for row in mus4mc.summarize(track, "r.bed")] == [expected(sites, *region) for region in chosen]
 
 
 def test_other_writers_bigwigs_with_every_kind_of_section():
@@ -59,28 +63,162 @@ def test_other_writers_bigwigs_with_every_kind_of_section():
     with pybigtools.open("a.bw") as file:
         rows = [(name, *record) for name in ("c0", "c299", "c7") for record in file.records(name)]
     pybigtools.open("b.bw", "w").write(lengths, iter(rows))
+    names, starts, ends, values = map(np.array, zip(*rows, strict=True))
+    figwig.write_bigwig("c.bw", lengths, names, starts, values, ends, n_jobs=1)
     Path("r.bed").write_text("c0 0 99\nc7 6 99\nc299 7 700005\n")
-    for track in ("a.bw", "b.bw"):
+    for track in ("a.bw", "b.bw", "c.bw"):
         found = [row[5:8] for row in mus4mc.summarize(track, "r.bed")]
         assert found == [(2, 0.375, 0.5), (1, 0.5, 0.5), (349_999, pytest.approx(0.375, abs=1e-6), 0.5)]
 
 
-def test_windows_and_profile_follow_the_strand(sites):
-    first, second, *_ = mus4mc.summarize("a.bw", "r.bed", upstream=300, downstream=100, plot="p.png")
+def test_a_bigwig_whose_contigs_are_not_laid_out_in_the_order_of_their_numbers():
+    with pyBigWig.open("a.bw", "w") as file:
+        file.addHeader([("c0", 100), ("c1", 100)])
+        file.addEntries("c0", [5], values=[0.25], span=1)
+        file.addEntries("c1", [7], values=[0.5], span=1)
+    data = bytearray(Path("a.bw").read_bytes())
+    leaves = int.from_bytes(data[24:32], "little") + 48 + 4
+    data[leaves : leaves + 64] = data[leaves + 32 : leaves + 64] + data[leaves : leaves + 32]
+    Path("a.bw").write_bytes(data)
+    Path("r.bed").write_text("c0 0 99\nc1 0 99\n")
+    assert [row.mean for row in mus4mc.summarize("a.bw", "r.bed")] == [0.25, 0.5]
+
+
+def test_a_bedgraph_with_a_track_line(sites):
+    Path("ucsc.bg").write_text('browser hide all\ntrack type=bedGraph name="a b"\n' + read_text("a.bg.gz"))
+    assert mus4mc.summarize("ucsc.bg", "r.bed", min_prob=0.57) == mus4mc.summarize("a.bw", "r.bed")
+
+
+def test_windows_follow_the_strand(sites):
+    first, second, *_ = mus4mc.summarize("a.bw", "r.bed", upstream=300, downstream=100)
     assert (first[1:3], second[1:3]) == ((16_900, 17_300), (0, 100))
     assert first[5:] == expected(sites, "chr1", 16_900, 17_300)
+
+
+def test_the_profile_agrees_with_the_sites_and_its_band_with_a_bootstrap(sites):
+    rng = np.random.default_rng(0)
+    genes = [(at, at + 90, rng.choice(["+", "-"])) for at in range(30, 20_000, 330)]
+    Path("r.bed").write_text("".join(f"chr1\t{start}\t{end}\tg\t0\t{strand}\n" for start, end, strand in genes))
+    mus4mc.summarize("a.bw", "r.bed", upstream=203, downstream=120, plot="p.png", plot_data="p.tsv")
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
-    with open_track("a.bw") as reader:
-        scores = _profile(reader, read_bed("r.bed")[:1], 300, 100, 570)[1]
-    by_position = {position: value / 1000 for name, position, value in sites if name == "chr1"}
-    assert scores.tolist() == [by_position.get(position, 0) for position in range(17_299, 16_899, -1)]
+    profile = pd.read_table("p.tsv")
+    assert (profile.start.iloc[0], profile.end.iloc[-1]) == (-203, 120) and 0 in profile.start.values
+    scores = {position: value for name, position, value in sites if name == "chr1"}
+    draws, widths = rng.integers(0, len(genes), (500, len(genes))), []
+    for row in profile.itertuples():
+        distances = np.arange(row.start, row.end)
+        places = [start + distances if strand == "+" else end - 1 - distances for start, end, strand in genes]
+        by_gene = [[scores[at] for at in own if at in scores] for own in places]
+        values = np.concatenate(by_gene)
+        assert (row.sites, row.calls) == (len(values), (values >= 570).sum())
+        assert row.mean == pytest.approx(values.mean() / 1000, 1e-5)
+        assert row.calls_per_site_low <= row.calls_per_site < row.calls_per_site_high
+        totals, counts = np.array([(sum(own) / 1000, len(own)) for own in by_gene]).T
+        low, high = np.quantile(totals[draws].sum(axis=1) / counts[draws].sum(axis=1), [0.025, 0.975])
+        widths.append((row.mean_high - row.mean_low) / (high - low))
+    assert np.median(widths) == pytest.approx(1.05, abs=0.06)
+
+
+def test_copies_of_a_region_do_not_narrow_the_band(sites):
+    regions = "".join(f"chr1\t{at}\t{at + 10}\n" for at in range(3000, 17_000, 2000))
+    for copies in (1, 4):
+        Path("r.bed").write_text(regions * copies)
+        mus4mc.summarize("a.bw", "r.bed", plot_data=f"{copies}.tsv")
+    assert list(pd.read_table("4.tsv").mean_low) == pytest.approx(list(pd.read_table("1.tsv").mean_low))
+
+
+@pytest.mark.parametrize("track", ["a.bw", "a.bg.gz"])
+def test_regions_and_windows_cross_a_circles_origin(run, track):
+    write_fasta("ring.fa", {"c": random_sequence(4000)})
+    gene = "c\tx\tgene\t3701\t4600\t.\t+\t.\tID=g\n"
+    Path("told.gff3").write_text("##gff-version 3\nc\tx\tregion\t1\t4000\t.\t+\t.\tID=c;Is_circular=true\n" + gene)
+    Path("untold.gff3").write_text("##gff-version 3\n" + gene)
+    Path("first.bed").write_text("c\t100\t500\n")
+
+    def scan(**options):
+        mus4mc.scan("ring.fa", [track, "a.bed"], min_prob=0.57, **options)
+        return [("c", int(row[1]) + turn, int(row[4])) for row in read_rows("a.bed") for turn in (0, 4000)]
+
+    sites = scan()
+    assert mus4mc.summarize(track, "told.gff3")[0][5:] == expected(sites, "c", 3700, 4600)
+    assert mus4mc.summarize(track, "untold.gff3", circular="all")[0][5:] == expected(sites, "c", 3700, 4600)
+    assert mus4mc.summarize(track, "untold.gff3")[0][5:] == expected(sites, "c", 3700, 4000)
+    assert "past their contig's end" in run("summarize", track, "--regions", "untold.gff3").err
+
+    sites = scan(circular="c")
+    assert mus4mc.summarize(track, "untold.gff3")[0][5:] == expected(sites, "c", 3700, 4600)
+    (promoter,) = mus4mc.summarize(track, "first.bed", upstream=300, downstream=20, plot_data="p.tsv")
+    assert promoter[1:3] == (3800, 4120) and promoter[5:] == expected(sites, "c", 3800, 4120)
+    by_bin = [sum(start <= at < start + 4 for _, at, _ in sites) for start in range(3800, 4120, 4)]
+    assert list(pd.read_table("p.tsv").sites) == by_bin
 
 
 def test_calls_are_na_when_the_threshold_is_unknown(run, sites):
     Path("a.bed.json").unlink()
-    result = run("summarize", "a.bw", "--regions", "r.bed")
+    result = run("summarize", "a.bg.gz", "--regions", "r.bed", "--plot", "p.svg", "--plot-data", "p.tsv")
     assert result.out.splitlines()[1].endswith("\tNA\tNA") and "give --min-prob" in result.err
-    assert mus4mc.summarize("a.bw", "r.bed", min_prob=0.57)[0][5:] == expected(sites, "chr1", 5000, 17_000)
+    assert pd.read_table("p.tsv").calls.isna().all() and "Calls" not in Path("p.svg").read_text()
+    assert mus4mc.summarize("a.bg.gz", "r.bed", min_prob=0.57)[0][5:] == expected(sites, "chr1", 5000, 17_000)
+
+
+def calls_in_chr1(track, **options):
+    return mus4mc.summarize(track, "r.bed", **options)[0].calls
+
+
+@pytest.mark.parametrize("suffix", [".bw", ".bg.gz"])
+def test_the_threshold_follows_the_tracks_content_not_its_name_or_time(genome, sites, suffix):
+    track = f"a{suffix}"
+    at_300, at_570 = (sum(n == "chr1" and 5000 <= p < 17_000 and v >= t for n, p, v in sites) for t in (300, 570))
+    assert at_300 > at_570 == calls_in_chr1(track)
+
+    # A scan with other scores, moved over the track.
+    mus4mc.scan(genome, [f"new{suffix}", "new.bed"], strand="+", min_prob=0.3)
+    on_plus = sum(r[0] == "chr1" and 5000 <= int(r[1]) < 17_000 and int(r[4]) >= 300 for r in read_rows("new.bed"))
+    Path(f"new{suffix}").replace(track)
+    assert calls_in_chr1(track) == on_plus
+
+    # Rewritten as another scan's second output, and then copied so that the old summary is the newest.
+    mus4mc.scan(genome, ["first.bed", track], region="chr1", min_prob=0.3)
+    assert calls_in_chr1(track) == at_300
+    Path("copy").mkdir()
+    for path in sorted(Path().glob("*.*"), key=lambda path: path.name == "a.bed.json"):
+        shutil.copy(path, "copy")
+    assert calls_in_chr1(f"copy/{track}") == at_300
+
+
+def test_two_scans_that_wrote_the_same_text_never_lend_the_wrong_threshold(genome, sites):
+    mus4mc.scan(genome, ["first.bed", "a.bg.gz", "a.bw"], min_prob=0.3)
+    assert calls_in_chr1("a.bw") == calls_in_chr1("a.bw", min_prob=0.3)
+    assert calls_in_chr1("a.bg.gz") in (None, calls_in_chr1("a.bw"))
+
+
+def test_fpr_needs_the_model_that_wrote_the_track(refused, genome):
+    Path("r.bed").write_text(REGIONS)
+    shutil.copy(mus4mc.load_model("mouse").path, "own.onnx")
+    mus4mc.scan(genome, "a.bw", model="own.onnx")
+    mus4mc.scan(genome, "b.bw", model="mouse", fpr=0.2)
+    assert calls_in_chr1("a.bw", fpr=0.2) == calls_in_chr1("b.bw") > calls_in_chr1("a.bw")
+    shutil.copy(mus4mc.load_model("multiscale").path, "own.onnx")  # as training it again would
+    for arguments in (["--fpr", 0.2], ["--fpr", 0.2, "--model", "multiscale"], ["--model", "multiscale"]):
+        assert "not the model that wrote a.bw" in refused("summarize", "a.bw", "--regions", "r.bed", *arguments)
+    assert calls_in_chr1("a.bw", fpr=0.2, model="mouse") == calls_in_chr1("b.bw")
+
+
+@pytest.mark.parametrize("name", ["c.bw", "c.bed.gz", "c.bg"])
+def test_a_calls_track_in_another_folder_is_refused(refused, genome, name):
+    Path("r.bed").write_text(REGIONS)
+    Path("other").mkdir()
+    mus4mc.scan(genome, "a.bw", calls=f"other/{name}")
+    assert "only the calls" in refused("summarize", f"other/{name}", "--regions", "r.bed", "--min-prob", 0.5)
+
+
+def test_a_released_summary_gives_na_and_says_why(run):
+    Path("a.bg").write_text("chr1\t5000\t5001\t0.900\n")
+    Path("r.bed").write_text("chr1\t0\t9000\n")
+    summary = {"sites_scored": 1, "model": "mouse", "model_sha256": "0", "threshold": 0.8, "outputs": {"a.bg": "sites"}}
+    Path("a.bg.json").write_text(json.dumps(summary))
+    result = run("summarize", "a.bg", "--regions", "r.bed")
+    assert result.out.endswith("\t1\t0.9\t0.9\tNA\tNA\n") and "cannot be verified" in result.err
 
 
 def test_a_namesake_in_another_folder_does_not_lend_its_threshold(genome, sites):
@@ -89,10 +227,11 @@ def test_a_namesake_in_another_folder_does_not_lend_its_threshold(genome, sites)
     assert mus4mc.summarize("a.bw", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
 
 
-def test_a_stale_index_is_not_used(genome, sites):
+@pytest.mark.parametrize("age", [-1000, 1000])
+def test_another_tracks_index_is_not_used_whatever_its_time(genome, sites, age):
     mus4mc.scan(genome, "b.bg.gz", strand="+")
     Path("b.bg.gz.tbi").replace("a.bg.gz.tbi")
-    os.utime("a.bg.gz.tbi", (0, 0))
+    os.utime("a.bg.gz.tbi", (0, Path("a.bg.gz").stat().st_mtime + age))
     assert mus4mc.summarize("a.bg.gz", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
 
 
@@ -102,13 +241,14 @@ def test_a_damaged_block_is_an_error_not_a_crash(refused, sites):
             file.seek(30_000)
             file.write(bytes(range(256)) * 20)
         os.utime(name, (0, 0))
-        assert "is damaged" in refused("summarize", name, "--regions", "r.bed")
+        assert "damaged" in refused("summarize", name, "--regions", "r.bed")
 
 
 def test_bad_input(refused, sites):
     Path("cut.bg.gz").write_bytes(Path("a.bg.gz").read_bytes()[:50_000])
     shutil.copy("a.bg.gz.tbi", "cut.bg.gz.tbi")
     Path("wide.bg").write_text("chr1\t5000\t5001\t0.5\nchr1\t5005\t5050\t0.5\n")
+    Path("nan.bg").write_text("chr1\t5000\t5001\tnan\n")
     Path("one.bed").write_text("chr1\t0\t9000\n")
     Path("bad.bw").write_text("no")
     Path("bad.bed").write_text("chr1\t9\t10\t0.5\nchr1\t2\t3\t0.5\n")
@@ -120,6 +260,11 @@ def test_bad_input(refused, sites):
         (["bad.bed", "--regions", "r.bed"], "not a sorted BED"),
         (["cut.bg.gz", "--regions", "r.bed"], "cut.bg.gz is truncated"),
         (["wide.bg", "--regions", "one.bed"], "is not one base"),
+        (["nan.bg", "--regions", "one.bed"], "not a track of scores"),
+        (["nan.bg", "--regions", "one.bed", "--circular", "all"], "does not say how long 'chr1' is"),
+        (["nan.bg", "--regions", "one.bed", "--fpr", 0.1], "give --model"),
+        (["a.bw", "--regions", "r.bed", "--circular", "plasmid"], "has no contig 'plasmid'"),
+        (["a.bw", "--regions", "r.bed", "--upstream", 2_000_000, "--plot", "p.png"], "at most 1 Mb"),
         (["c.bw", "--regions", "r.bed"], "only the calls"),
         (["a.bw", "--regions", "r.bed", "-o", "out.bw"], "unknown extension"),
         (["d.bw", "--regions", "r.bed"], "not single sites"),

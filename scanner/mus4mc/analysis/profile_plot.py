@@ -1,39 +1,35 @@
 """Draw the profile of a track around the starts of regions."""
 
-import io
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-from mus4mc.errors import UsageError
+from mus4mc.analysis.figures import COLOUR, GREY, figure_saved_to
+from mus4mc.analysis.profile import ProfileBin
 from mus4mc.io.paths import PathLike
-from mus4mc.io.writing import write_whole
 
-_BINS = 80
-
-
-def image_format(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower()) not in (".png", ".svg", ".pdf"):
-        raise UsageError(f"{path}: unknown extension; use .png, .svg or .pdf")
-    return suffix[1:]
+_WIDTH, _FRAME_HEIGHT, _PANEL_HEIGHT = 5, 0.6, 1.6  # inches
+_WHOLE_RANGE = 1  # an interval from 0 to 1 says only that one region has sites there
 
 
-def draw_profile(sums: NDArray[np.float64], upstream: int, regions: int, with_calls: bool, path: PathLike) -> None:
-    """`sums` has the sites, summed scores and calls at each base, from `upstream` before the start."""
-    width = -(-sums.shape[1] // _BINS)
-    firsts = np.arange(0, sums.shape[1], width)
-    sites, scores, calls = np.add.reduceat(sums, firsts, axis=1)
-    curves = {"mean probability": scores, **({"calls per site": calls} if with_calls else {})}
-    figure = Figure(figsize=(7, 1 + 2.2 * len(curves)), layout="constrained")
-    panels = figure.subplots(len(curves), sharex=True, squeeze=False)[:, 0]
-    for axes, (label, totals) in zip(panels, curves.items(), strict=True):
-        axes.plot(firsts - upstream + width / 2, totals / np.where(sites, sites, np.nan))
-        axes.axvline(0, color="grey", linewidth=0.8)
-        axes.set_ylabel(label)
-    panels[0].set_title(f"{regions:,} regions")
-    panels[-1].set_xlabel("bases from the start, 5' to 3'")
-    image = io.BytesIO()
-    figure.savefig(image, format=image_format(path), dpi=130)
-    write_whole(path, image.getvalue())
+def draw_profile(bins: Sequence[ProfileBin], regions: int, path: PathLike) -> None:
+    """Draw the mean probability, and the calls per site where they are known, each with its 95% band."""
+    middles = [(row.start + row.end) / 2 for row in bins]
+    curves = {"Mean probability": [(row.mean, row.mean_low, row.mean_high) for row in bins]}
+    if bins[0].calls is not None:
+        curves["Calls per site"] = [
+            (row.calls_per_site, row.calls_per_site_low, row.calls_per_site_high) for row in bins
+        ]
+    with figure_saved_to(path, _WIDTH, _FRAME_HEIGHT + _PANEL_HEIGHT * len(curves)) as figure:
+        panels = figure.subplots(len(curves), sharex=True, squeeze=False)[:, 0]
+        for axes, (label, points) in zip(panels, curves.items(), strict=True):
+            values, lows, highs = np.array(points, float).T
+            bounded = highs - lows < _WHOLE_RANGE
+            axes.fill_between(middles, lows, highs, where=bounded.tolist(), color=COLOUR, alpha=0.25, linewidth=0)
+            axes.plot(middles, values, color=COLOUR, linewidth=1.2)
+            axes.axvline(0, color=GREY, linewidth=0.8)
+            axes.set_ylabel(label)
+        panels[0].set_title(f"{regions:,} regions; the band is the 95% interval of each bin", loc="left", color=GREY)
+        panels[-1].set_xlim(bins[0].start, bins[-1].end)
+        panels[-1].set_xlabel("Bases from the regions' 5' end")
+        figure.align_ylabels()

@@ -1,52 +1,144 @@
-"""Add up a track's values over many stretches, reading each part of the track once."""
+"""Add up a track's values over many stretches, reading each part of the track once.
 
-from dataclasses import replace
+The stretches' starts and ends cut the genome into segments, which do not overlap. Each site is added to its segment,
+and a stretch's totals are those of the segments in it:
+
+    stretches   |---------|         |-----|
+                      |-------|
+    segments    |  0  | 1 | 2 |     |  3  |
+"""
+
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.errors import Mus4mcError
+from mus4mc.model.card import SCALE
+from mus4mc.runtime.jit import kernel, signed
 from mus4mc.runtime.threads import batches_of, map_in_order
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key
+from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, split_key
 from mus4mc.tracks.reader import TrackReader
 
-SITES, SUM, CALLS, MOST = range(4)
-Totals = NDArray[np.int64]  # those four columns for each stretch, in thousandths
+_CELL = 1 << 20  # no segment is longer, so that threads can share a chromosome
+_BASES_PER_JOB = 8 * _CELL
+_COST_PER_GAP = 10_000  # in bases: a read decompresses about this much around what it wants
+_LARGEST_VALUE = 1e6  # with larger ones a sum in thousandths could overflow
+_NO_VALUE = np.iinfo(np.int64).min
 
-_CELL = 1 << 20  # no read is longer
-_NEAR = 2000  # stretches this close are quicker to read as one
-_BASES_PER_JOB = 2 * _CELL
+Integers = NDArray[np.int64]
 
 
-def _totals(reader: TrackReader, threshold: int, cut: Stretches) -> Totals:
-    """`cut` are in order of their starts, and may overlap."""
-    contigs = genome_key(cut.contig, 0)
-    starts, ends = contigs + cut.start, contigs + cut.end
-    reached = np.maximum.accumulate(ends)
-    firsts = np.flatnonzero(np.append(True, (starts[1:] > reached[:-1] + _NEAR) | (np.diff(starts // _CELL) > 0)))
-    reads = replace(cut[firsts], end=np.maximum.reduceat(cut.end, firsts))
-    places, scores = zip(*(reader.sites(reader.names[contig], start, end) for contig, start, end in reads), strict=True)
-    keys = np.concatenate(places) + np.repeat(contigs[firsts], list(map(len, places)))
-    values = np.concatenate([*scores, [0]])  # a spare, since a border may lie past the last site
-    borders = np.searchsorted(keys, np.column_stack([starts, ends]))
-    sites = borders[:, 1] - borders[:, 0]
-    columns = ((np.add, values), (np.add, (values >= threshold).astype(np.int64)), (np.maximum, values))
-    found = [join.reduceat(column, borders.ravel())[::2] * (sites > 0) for join, column in columns]
-    return np.column_stack([sites, *found])
+class Totals(NamedTuple):
+    """An item for each stretch. Scores are in thousandths, and `highest` means nothing where there are no sites."""
+
+    sites: Integers
+    score_sum: Integers
+    calls: Integers
+    highest: Integers
+
+    @classmethod
+    def of_nothing(cls, count: int) -> "Totals":
+        sites, score_sum, calls = np.zeros((3, count), np.int64)
+        return cls(sites, score_sum, calls, np.full(count, _NO_VALUE))
+
+    def joined(self, owners: Positions, count: int) -> "Totals":
+        """Return the totals of `count` wholes, given the one that each stretch is a part of."""
+        wholes = Totals.of_nothing(count)
+        np.add.at(wholes.sites, owners, self.sites)
+        np.add.at(wholes.score_sum, owners, self.score_sum)
+        np.add.at(wholes.calls, owners, self.calls)
+        np.maximum.at(wholes.highest, owners, self.highest)
+        return wholes
+
+
+@kernel
+def _add_sites(
+    origin: int, positions: NDArray[Any], values: NDArray[Any], keys: Integers, threshold: int, table: Integers
+) -> bool:
+    """Add some sites of one contig to their segments, and return whether their values are sound.
+
+    `origin` is the contig's genome key, `keys` has the segments' starts and ends, and `table` the rows of `Totals`.
+    """
+    sound = True
+    first_segment = np.searchsorted(keys[1], origin + positions[0], "right")
+    end_segment = np.searchsorted(keys[0], origin + positions[-1], "right")
+    for segment in range(first_segment, end_segment):
+        first = np.searchsorted(positions, keys[0, segment] - origin)
+        end = np.searchsorted(positions, keys[1, segment] - origin)
+        score_sum, calls, highest = 0, 0, table[3, segment]
+        for value in values[first:end]:
+            sound &= abs(value) <= _LARGEST_VALUE
+            # A bigWig holds float32, in which 0.7 falls below 0.7.
+            score = signed(np.rint(np.float64(value) * SCALE))
+            score_sum += score
+            calls += score >= threshold
+            highest = max(highest, score)
+        table[0, segment] += end - first
+        table[1, segment] += score_sum
+        table[2, segment] += calls
+        table[3, segment] = highest
+    return sound
+
+
+def _keys(stretches: Stretches) -> Integers:
+    """Return a (2, n) array of the genome keys of the starts and of the ends."""
+    return genome_key(stretches.contig, [stretches.start, stretches.end])
+
+
+def _segments(stretches: Stretches) -> Stretches:
+    starts, ends = np.sort(_keys(stretches))
+    borders = np.sort(np.append(starts, ends))
+    depth = starts.searchsorted(borders[:-1], "right") - ends.searchsorted(borders[:-1], "right")
+    is_segment = (depth > 0) & (borders[:-1] < borders[1:])
+    contig, start = split_key(borders[:-1][is_segment])
+    _, end = split_key(borders[1:][is_segment])
+    return cut_at_multiples(Stretches(contig, start, end), _CELL)
+
+
+def _jobs(segments: Stretches) -> list[Stretches]:
+    starts, ends = _keys(segments)
+    gap_before = starts - np.append(0, ends)[:-1]
+    cost = segments.length + np.minimum(gap_before, _COST_PER_GAP)
+    return [segments[part] for part in batches_of(cost, _BASES_PER_JOB)]
+
+
+def _read_totals(reader: TrackReader, threshold: int, segments: Stretches) -> Integers:
+    """Return a (4, len(segments)) table with the rows of `Totals`."""
+    table, keys = np.array(Totals.of_nothing(len(segments))), _keys(segments)
+    origins = {contig: int(genome_key(contig, 0)) for contig in set(segments.contig.tolist())}
+    for contig, positions, _, values in reader.sites_over(segments):
+        if len(positions) and not _add_sites(origins[contig], positions, values, keys, threshold, table):
+            raise Mus4mcError(f"{reader.path} is not a track of scores: {reader.names[contig]} has NaN or a huge value")
+    return table
+
+
+def _range_sums(values: Integers, firsts: Positions, ends: Positions) -> Integers:
+    running = np.append(0, values.cumsum())
+    return running[ends] - running[firsts]
+
+
+def _range_maxima(values: Integers, firsts: Positions, ends: Positions) -> Integers:
+    """Cover each range with two spans of a power of two, so that nested ranges cost no more than others."""
+    maxima = np.full(len(firsts), _NO_VALUE)
+    span = 1  # values[i] is the maximum of this many, from i on
+    while (long_enough := ends - firsts >= span).any():
+        maxima[long_enough] = np.maximum(values[firsts[long_enough]], values[ends[long_enough] - span])
+        values = np.maximum(values[:-span], values[span:])
+        span *= 2
+    return maxima
 
 
 def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, workers: int) -> Totals:
     """`stretches` number contigs as the reader does. They may overlap or be empty, in any order."""
-    totals = np.zeros((len(stretches), 4), np.int64)
-    filled = np.flatnonzero(stretches.length > 0)
-    numbered = cut_at_multiples(replace(stretches[filled], contig=filled), _CELL)
-    cut = replace(numbered, contig=stretches.contig[numbered.contig])
-    order = np.lexsort((cut.start, cut.contig))
-    cut, owners = cut[order], numbered.contig[order]
-    jobs = [cut[part] for part in batches_of(cut.length + _NEAR, _BASES_PER_JOB)]
-    parts = [totals[:0]]
-    map_in_order(partial(_totals, reader, threshold), jobs, parts.append, workers)
-    found = np.concatenate(parts)
-    np.add.at(totals[:, :MOST], owners, found[:, :MOST])
-    np.maximum.at(totals[:, MOST], owners, found[:, MOST])
-    return totals
+    segments = _segments(stretches)
+    tables = [np.empty((len(Totals._fields), 0), np.int64)]
+    map_in_order(partial(_read_totals, reader, threshold), _jobs(segments), tables.append, workers)
+    sites, score_sum, calls, highest = np.concatenate(tables, axis=1)
+
+    segment_starts = genome_key(segments.contig, segments.start)
+    firsts, ends = segment_starts.searchsorted(_keys(stretches))
+    sites, score_sum, calls = (_range_sums(column, firsts, ends) for column in (sites, score_sum, calls))
+    return Totals(sites, score_sum, calls, _range_maxima(highest, firsts, ends))

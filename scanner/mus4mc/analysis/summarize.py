@@ -1,34 +1,38 @@
 """Summarise a track over regions, from its exact values."""
 
-import json
 import logging
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.analysis.region_totals import region_totals
+from mus4mc import defaults
+from mus4mc.analysis.promoters import Reach, promoter_reach
+from mus4mc.analysis.region_totals import Totals, region_totals
+from mus4mc.analysis.result_table import write_table
 from mus4mc.errors import Mus4mcError, UsageError, needs_extra, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher
-from mus4mc.inputs.intervals import Interval, read_intervals
-from mus4mc.io.paths import STANDARD_STREAM, PathLike
-from mus4mc.io.tables import TextOutput, check_table_name, spreadsheet_text
-from mus4mc.io.writing import check_outputs, to_bytes
+from mus4mc.inputs.genome import named_circles
+from mus4mc.inputs.intervals import Intervals, read_intervals
+from mus4mc.inputs.regions import Placed, place_intervals
+from mus4mc.io.paths import PathLike
+from mus4mc.io.tables import check_table_name
+from mus4mc.io.writing import check_outputs
 from mus4mc.model.card import SCALE, least_thousandths
 from mus4mc.runtime.resources import worker_count
-from mus4mc.sequence.stretches import Stretches
+from mus4mc.sequence.bases import Positions
+from mus4mc.tracks.label import TrackLabel, label_of
 from mus4mc.tracks.reader import LAST_POSITION, TrackReader, open_track
 
 log = logging.getLogger(__name__)
 
-_PROFILE_REACH = 2000
+_PROFILE_REACH = Reach(2000, 2000)
 _LONGEST_PROFILE = 1_000_000
 
 
 class RegionSummary(NamedTuple):
-    """None stands for NA."""
+    """One region's row. None stands for NA."""
 
     contig: str
     start: int
@@ -41,77 +45,90 @@ class RegionSummary(NamedTuple):
     calls: int | None
     calls_per_site: float | None
 
-    def row(self) -> str:
-        names = spreadsheet_text(f"{self.contig}\n{self.start}\n{self.end}\n{self.name}").split("\n")
-        numbers = ["NA" if n is None else f"{n:.6g}" if isinstance(n, float) else str(n) for n in self[5:]]
-        return "\t".join([*names, self.strand, *numbers]) + "\n"
 
-
-class _Scan(NamedTuple):
-    model: str | None = None
-    threshold: float | None = None
-    content: str = "sites"
-
-
-def _scan_of(track: Path) -> _Scan:
-    """Ask the summary, in the track's folder, of the scan that wrote it. The two may have moved together."""
-    for path in sorted(track.parent.glob("*.*.json"), key=lambda found: -found.lstat().st_mtime):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            summary = json.loads(path.read_bytes()) if path.stat().st_size < 1 << 20 else {}
-            files = [output for output in summary["outputs"] if output != STANDARD_STREAM]
-            content = summary["outputs"][str(Path(files[0]).with_name(track.name))]
-            return _Scan(summary["model"], summary["threshold"], content)
-    return _Scan()
+def _label_of_sites(reader: TrackReader) -> TrackLabel | None:
+    """Return the track's label, and refuse a track that does not hold every site."""
+    if reader.is_density():
+        raise Mus4mcError(f"{reader.path} holds intervals, not single sites; give a track that -o wrote")
+    label = label_of(reader.path)
+    if label and label.content != "sites":
+        held = "only the calls" if label.content == "calls" else "the density of calls"
+        raise Mus4mcError(f"{reader.path} holds {held}, not all sites; give a track that -o wrote")
+    if label is None:
+        log.warning("%s is taken to hold every site; if --calls wrote it, its means are not true", reader.path)
+    return label
 
 
 def _threshold(
-    track: PathLike, scan: _Scan, model: PathLike | None, fpr: float | None, min_prob: float | None
+    track: PathLike, label: TrackLabel | None, model: PathLike | None, fpr: float | None, min_prob: float | None
 ) -> int | None:
+    """Return the lowest score that is a call, in thousandths, or None if nothing says."""
     if model is None and fpr is None:
-        if (least := scan.threshold if min_prob is None else min_prob) is not None:
-            return least_thousandths(least)
-        log.warning("found no scan summary beside %s, so calls are NA; give --min-prob or --model", track)
+        if min_prob is not None:
+            return least_thousandths(min_prob)
+        if label:
+            return least_thousandths(label.threshold)
+        log.warning("calls are NA; give --min-prob or --model")
         return None
-    if not (model := model or scan.model):
-        raise UsageError(f"found no scan summary beside {track}, so --fpr needs --model")
     from mus4mc.model.loading import load_model
 
-    return load_model(model).card.threshold(fpr, min_prob)
+    if not (model := model or (label.model if label else None)):
+        raise UsageError(f"--fpr needs the model that wrote {track}; give --model")
+    loaded = load_model(model)
+    if label and loaded.digest != label.model_sha256:
+        raise Mus4mcError(
+            f"{model} is not the model that wrote {track}, or has changed since, so its thresholds do not apply; "
+            "give that model, or --min-prob alone"
+        )
+    return loaded.card.threshold(fpr, min_prob)
 
 
-def _around_start(region: Interval, upstream: int, downstream: int) -> Interval:
-    if region.strand == "-":
-        return region._replace(start=max(region.end - downstream, 0), end=region.end + upstream)
-    return region._replace(start=max(region.start - upstream, 0), end=region.start + downstream)
+def _lengths_from_elsewhere(contigs: ContigMatcher, label: TrackLabel | None, intervals: Intervals) -> Positions:
+    """A text track does not hold its contigs' lengths. Its label has some, and a GFF file those of its circles."""
+    lengths = np.full(len(contigs.names), LAST_POSITION)
+    known = intervals.circles | (label.contig_lengths | label.circular if label else {})
+    for name, length in known.items():
+        if (number := contigs.find(name)) is not None:
+            lengths[number] = length
+    return lengths
 
 
-def _stretches(regions: list[Interval], contigs: ContigMatcher) -> Stretches:
-    """A region on a contig that the track lacks is empty."""
-    number_of = {name: contigs.find(name) for name in {region.contig for region in regions}}
-    rows = [(0, 0, 0) if (n := number_of[r.contig]) is None else (n, r.start, r.end) for r in regions]
-    return Stretches.from_rows(np.minimum(rows, LAST_POSITION))
+def _place(
+    intervals: Intervals, reader: TrackReader, label: TrackLabel | None, circular: str | Sequence[str]
+) -> Placed:
+    contigs = ContigMatcher(reader.names, reader.path)
+    lengths = _lengths_from_elsewhere(contigs, label, intervals) if reader.lengths is None else reader.lengths
+    scanned_as_circles = label.circular if label else {}
+    is_circle = np.array([name in scanned_as_circles for name in reader.names], bool)
+    is_circle[named_circles(circular, contigs)] = True
+    if endless := [reader.names[number] for number in np.flatnonzero(is_circle & (lengths == LAST_POSITION))]:
+        raise Mus4mcError(f"--circular: {reader.path} does not say how long {quote_first(endless)} is; use a bigWig")
+    return place_intervals(intervals, contigs, lengths, is_circle)
 
 
-def _summary(region: Interval, totals: list[int], with_calls: bool) -> RegionSummary:
-    sites, total, calls, most = totals
-    scores = (total / sites / SCALE, most / SCALE) if sites else (None, None)
-    called = (calls, calls / sites if sites else None) if with_calls else (None, None)
-    return RegionSummary(region.contig, region.start, region.end, region.name, region.strand, sites, *scores, *called)
+def _or_none(numbers: NDArray[Any], known: NDArray[np.bool_]) -> list[Any]:
+    cells = numbers.astype(object)
+    cells[~known] = None
+    return cells.tolist()
 
 
-def _profile(
-    reader: TrackReader, regions: list[Interval], upstream: int, downstream: int, threshold: int
-) -> NDArray[np.float64]:
-    """Return the sites, summed scores and calls at each distance from the starts."""
-    sums = np.zeros((3, upstream + downstream))
-    windows = [_around_start(region, upstream, downstream) for region in regions]
-    stretches = _stretches(windows, ContigMatcher(reader.names, reader.path))
-    for region, (contig, start, end) in zip(regions, stretches, strict=True):
-        if start < end:
-            positions, thousandths = reader.sites(reader.names[contig], start, end)
-            at = upstream + (region.end - 1 - positions if region.strand == "-" else positions - region.start)
-            sums[:, at] += np.ones(len(at)), thousandths / SCALE, thousandths >= threshold
-    return sums
+def _summaries(intervals: Intervals, placed: Placed, totals: Totals, with_calls: bool) -> list[RegionSummary]:
+    # A window that starts before a circle's origin is written as GFF would have it: with an end past the length.
+    turn = np.zeros(len(intervals), np.int64)
+    np.minimum.at(turn, placed.owners, placed.shifts)
+    starts, ends = np.maximum(intervals.starts - turn, 0), intervals.ends - turn
+
+    has_sites, sites = totals.sites > 0, np.maximum(totals.sites, 1)
+    has_calls = np.full(len(intervals), with_calls)
+    columns = (
+        *(intervals.contigs, starts.tolist(), ends.tolist(), intervals.names, intervals.strands.tolist()),
+        totals.sites.tolist(),
+        _or_none(totals.score_sum / sites / SCALE, has_sites),
+        _or_none(totals.highest / SCALE, has_sites),
+        _or_none(totals.calls, has_calls),
+        _or_none(totals.calls / sites, has_calls & has_sites),
+    )
+    return list(map(RegionSummary._make, zip(*columns, strict=True)))
 
 
 def summarize(
@@ -119,51 +136,54 @@ def summarize(
     regions: PathLike,
     output: PathLike | None = None,
     *,
-    feature: str = "gene",
+    feature: str = defaults.FEATURE,
     upstream: int | None = None,
     downstream: int | None = None,
+    circular: str | Sequence[str] = (),
     fpr: float | None = None,
     min_prob: float | None = None,
     model: PathLike | None = None,
     plot: PathLike | None = None,
+    plot_data: PathLike | None = None,
     workers: int | None = None,
 ) -> list[RegionSummary]:
-    """Return a summary of each region, in input order.
+    """Return a row for each region, in input order, and write the rows to `output` if that is given.
 
     With `upstream` or `downstream`, a window around each region's start takes the region's place.
     Calls use the threshold of the scan that wrote the track, unless another is given.
+    `plot` is a figure of the profile around the starts, and `plot_data` a table of it.
     """
-    windowed = upstream is not None or downstream is not None
-    reach = (upstream or 0, downstream or 0) if windowed else (_PROFILE_REACH, _PROFILE_REACH)
-    if min(reach) < 0 or not 0 < sum(reach) <= (_LONGEST_PROFILE if plot else 2**32):
-        raise UsageError("--upstream and --downstream must not be negative, and span 1 base to 1 Mb for --plot")
+    reach, threads = promoter_reach(upstream, downstream), worker_count(workers)
+    profile_reach = reach or _PROFILE_REACH
+    if (plot or plot_data) and sum(profile_reach) > _LONGEST_PROFILE:
+        raise UsageError("--upstream and --downstream may span at most 1 Mb for --plot and --plot-data")
     if plot:
         with needs_extra("plot"):
-            from mus4mc.analysis.profile_plot import draw_profile, image_format
+            from mus4mc.analysis.figures import image_format
+            from mus4mc.analysis.profile_plot import draw_profile
         image_format(plot)
-    check_outputs(filter(None, (output, plot)), [track, regions])
-    check_table_name(output or "")
+    check_outputs(filter(None, (output, plot, plot_data)), [track, regions, model])
+    for table in filter(None, (output, plot_data)):
+        check_table_name(table)
+
     intervals = read_intervals(regions, feature)
-    wanted = [_around_start(interval, *reach) for interval in intervals] if windowed else intervals
+    wanted = intervals.around_starts(*reach) if reach else intervals
     with open_track(track) as reader:
-        if reader.is_density():
-            raise Mus4mcError(f"{track} holds intervals, not single sites; give a track that -o wrote")
-        if (scan := _scan_of(Path(track))).content == "calls":
-            raise Mus4mcError(f"{track} holds only the calls, not all sites; give a track that -o wrote")
-        threshold = _threshold(track, scan, model, fpr, min_prob)
-        contigs = ContigMatcher(reader.names, track)
-        names = dict.fromkeys(interval.contig for interval in intervals)
-        if unknown := [name for name in names if contigs.find(name) is None]:
-            if len(unknown) == len(names) and reader.names:
-                raise Mus4mcError(f"{regions}, line {intervals[0].line}: {contigs.complaint(unknown[0])}")
-            log.warning("%s has nothing on %s; their regions are NA", track, quote_first(unknown))
-        totals = region_totals(reader, _stretches(wanted, contigs), threshold or 0, worker_count(workers))
-        if plot:
-            sums = _profile(reader, intervals, *reach, threshold or 0)
-            draw_profile(sums, reach[0], len(intervals), threshold is not None, plot)
-    summaries = [_summary(*pair, threshold is not None) for pair in zip(wanted, totals.tolist(), strict=True)]
+        label = _label_of_sites(reader)
+        threshold = _threshold(track, label, model, fpr, min_prob)
+        placed = _place(wanted, reader, label, circular)
+        totals = region_totals(reader, placed.stretches, threshold or 0, threads).joined(placed.owners, len(wanted))
+        if plot or plot_data:
+            from mus4mc.analysis.profile import ProfileBin, profile_around_starts
+
+            windows = intervals.around_starts(*profile_reach)
+            placed_windows = placed if reach else _place(windows, reader, label, circular)
+            profile = profile_around_starts(reader, windows, placed_windows, profile_reach, threshold, threads)
+            if plot:
+                draw_profile(profile, len(np.unique(placed_windows.owners)), plot)
+            if plot_data:
+                write_table(plot_data, ProfileBin._fields, profile)
+    summaries = _summaries(wanted, placed, totals, threshold is not None)
     if output:
-        with TextOutput(output) as out:
-            out.write(to_bytes("\t".join(RegionSummary._fields) + "\n" + "".join(s.row() for s in summaries)))
-            out.publish()
+        write_table(output, RegionSummary._fields, summaries)
     return summaries

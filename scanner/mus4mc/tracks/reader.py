@@ -1,11 +1,14 @@
 """Read a track back."""
 
+import codecs
 import logging
+import re
 import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -19,10 +22,10 @@ from mus4mc.io import bgzf
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import reading
 from mus4mc.io.tables import TextOutput
-from mus4mc.model.card import SCALE
 from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, union, whole_contigs
 from mus4mc.tracks.bigwig_file import MAGIC
-from mus4mc.tracks.bigwig_sections import BigWigSections
+from mus4mc.tracks.bigwig_sections import BigWigSections, Section
 from mus4mc.tracks.formats import reader_for
 from mus4mc.tracks.tabix_check import index_of as index_of
 
@@ -31,7 +34,9 @@ log = logging.getLogger(__name__)
 LAST_POSITION = 2**31 - 1
 LARGE_TEXT = 100e6  # bytes
 _ROW = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
-Values = tuple[Positions, NDArray[np.int64]]
+_HEADER_LINES = re.compile(rb"\A((track |browser |#).*\n)+")  # as UCSC's browser wants them
+_NEAR = 2000  # stretches this close are quicker to read as one
+_LONGEST_READ = 1 << 18
 
 
 def _ends_with(path: PathLike, ending: bytes) -> bool:
@@ -54,6 +59,8 @@ class TrackReader(ExitStack, ABC):
     def _naming_damage(self) -> Iterator[None]:
         try:
             yield
+        except Mus4mcError:
+            raise
         except Exception as error:  # damaged bytes can fail in any way
             raise Mus4mcError(f"{self.path} is damaged, or is not a track of scores: {error}") from error
 
@@ -69,16 +76,22 @@ class TrackReader(ExitStack, ABC):
         with self._naming_damage():
             return self._overlapping(contig, start, end)
 
-    def sites(self, contig: str, start: int, end: int) -> Values:
-        """Return the positions and values of the one-base records in a stretch.
+    def _sections_over(self, stretches: Stretches) -> Iterator[Section]:
+        lengths = np.full(stretches.contig.max() + 1, LAST_POSITION) if self.lengths is None else self.lengths
+        reads = cut_at_multiples(union(stretches.widened(_NEAR // 2), lengths), _LONGEST_READ)
+        for contig, start, end in reads:
+            starts, ends, values = self._overlapping(self.names[contig], start, end)
+            yield Section(contig, starts, ends - starts, values)
 
-        Values are whole thousandths, since bigWig holds float32 and 0.7 must not fall below 0.7.
-        """
+    def sites_over(self, stretches: Stretches) -> Iterator[Section]:
+        """Yield the sites in some stretches, and some near them, each once. The stretches are in order and apart."""
         with self._naming_damage():
-            starts, ends, values = self._overlapping(contig, start, end)
-            if (ends - starts != 1).any():
-                raise ValueError(f"a row in {contig}:{start + 1}-{end} is not one base")
-        return starts.astype(np.int64), np.rint(values.astype(float) * SCALE).astype(np.int64)
+            for section in self._sections_over(stretches):
+                is_wide = section.widths != 1
+                if is_wide if isinstance(is_wide, bool) else is_wide.any():
+                    position = section.starts[np.argmax(is_wide)]
+                    raise ValueError(f"the row at {self.names[section.contig]}:{position + 1} is not one base")
+                yield section
 
     def first_record(self) -> tuple[str, int, int] | None:
         with self._naming_damage():
@@ -102,21 +115,31 @@ class BigWigReader(TrackReader):
             with self._naming_damage():
                 self._sections = BigWigSections(file)
             self.push(opened.pop_all())
-        self.names, self.lengths = list(self._sections.numbers), self._sections.lengths
+        self.names, self.lengths = self._sections.names, self._sections.lengths
+        self._number_of = {name: number for number, name in enumerate(self.names)}
+
+    def _sections_over(self, stretches: Stretches) -> Iterator[Section]:
+        return self._sections.over(stretches)
 
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
-        sections: list[Any] = list(self._sections.overlapping(contig, start, end)) or [(np.empty(0),) * 3]
-        return sections[0] if len(sections) == 1 else [np.concatenate(column) for column in zip(*sections, strict=True)]
+        parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
+        stretch = Stretches.from_rows([self._number_of[contig], start, end])
+        for _, starts, widths, values in self._sections.over(stretch):
+            ends = starts + widths
+            inside = (ends > start) & (starts < end)
+            parts.append((starts[inside], ends[inside], values[inside]))
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
     def _records(self) -> Iterator[tuple[str, int, int]]:
-        for name in self.names:
-            for starts, ends, _ in self._sections.overlapping(name, 0, LAST_POSITION):
-                yield from zip(repeat(name), starts.tolist(), ends.tolist())
+        for contig, starts, widths, _ in self._sections.over(whole_contigs(self._sections.lengths)):
+            yield from zip(repeat(self.names[contig]), starts.tolist(), (starts + widths).tolist())
 
 
 def _index_a_copy(path: PathLike, copy: Path) -> None:
     with reading(path, "rb") as source, TextOutput(copy) as out:
-        while text := source.read(64 * bgzf.BLOCK_TEXT):
+        blocks = iter(partial(source.read, 64 * bgzf.BLOCK_TEXT), b"")
+        out.write(_HEADER_LINES.sub(b"", next(blocks, b"").removeprefix(codecs.BOM_UTF8)))
+        for text in blocks:
             out.write(text)
         out.publish()
     try:
@@ -151,8 +174,13 @@ class TextReader(TrackReader):
             )
         return self._of_thread.handle
 
+    def lines(self, contig: str, start: int, end: int) -> list[str]:
+        """Return the rows that overlap a stretch, as they are written."""
+        with self._naming_damage():
+            return list(self._handle.fetch(contig, start, end))
+
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
-        lines = list(self._handle.fetch(contig, start, end))
+        lines = self.lines(contig, start, end)
         table = np.loadtxt(lines, _ROW, None, "\t", usecols=(1, 2, 3), ndmin=1) if lines else np.empty(0, _ROW)
         return table["start"], table["end"], table["value"]
 
