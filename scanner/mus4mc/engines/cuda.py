@@ -72,6 +72,3 @@ def _keep_to_grid_engines_grant() -> None:
     if granted and len(granted) != reachable:
         os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # the numbers that nvidia-smi shows
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(granted)
-
-
-has_card = has_gpu
