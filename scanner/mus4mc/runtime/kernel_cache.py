@@ -11,6 +11,7 @@ from typing import Any
 import numba
 from llvmlite import binding
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 from mus4mc.runtime.cache import kernel_directory
 
@@ -61,3 +62,8 @@ class KernelCache(caching.FunctionCache):
         finally:
             _config.CACHE_DIR = others
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, source_stamp=None)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, SciPy too. Compiled code needs only its runtime."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
