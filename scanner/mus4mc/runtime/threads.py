@@ -36,6 +36,8 @@ def map_in_order(
     Items are drawn, and work runs, only a little ahead of `take`, so memory is bounded. After an error or a
     signal, `stopping` is set while the calls in progress are awaited.
     """
+    # Once glibc has freed a block this large it keeps smaller ones, so each item's arrays need no new pages.
+    np.empty(30 << 20, np.uint8)
     # A Dask graph has a fixed size, so a stream of unknown length is run in rounds.
     size, waiting = length_hint(items) or _AHEAD_PER_WORKER * workers, iter(items)
     with ThreadPoolExecutor(workers) as pool:
