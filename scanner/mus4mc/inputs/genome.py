@@ -70,17 +70,12 @@ class Genome:
 
         Stretches may overlap, in any order. Past a contig's end lies padding, or on a circle its other end.
         """
-        from mus4mc.sequence.gathering import gather_letters
+        from mus4mc.sequence.gathering import gather_letters, unwind
 
-        needed = stretches
-        if self.circular.any():
-            on_circle = stretches[self.circular[stretches.contig]]
-            length = self.lengths[on_circle.contig]
-            first_turn = on_circle.shifted(-(on_circle.start // length.clip(1)) * length)
-            needed = stretches + first_turn + first_turn.shifted(-length)
-        whole_cells = Stretches(needed.contig, needed.start // CELL * CELL, (needed.end + CELL - 1) // CELL * CELL)
-        reads = union(whole_cells, self.lengths)
-        return gather_letters(self._read(reads), reads, stretches, self.lengths, self.circular)
+        parts, begins = unwind(stretches, self.lengths, self.circular)
+        whole_cells = Stretches(parts.contig, parts.start // CELL * CELL, (parts.end + CELL - 1) // CELL * CELL)
+        reads, edges = union(whole_cells, self.lengths), np.append(0, stretches.length.cumsum())
+        return gather_letters(self._read(reads), reads, parts, begins, edges[-1]), edges
 
     def _read(self, reads: Stretches) -> bytes:
         index = self.index

@@ -1,49 +1,49 @@
 """Copy stretches out of the longer reads that hold them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.runtime.jit import kernel, unsigned
 from mus4mc.sequence.bases import PADDING, Positions
-from mus4mc.sequence.stretches import Stretches
+from mus4mc.sequence.stretches import Stretches, counted_repeats, genome_key
 
-_PADDING = ord(PADDING)
 Letters = NDArray[np.uint8]
 
 
 @kernel
-def _gather(source: Letters, reads: Any, wanted: Any, lengths: Positions, circular: Any, out: Letters) -> None:
-    read_contigs, read_starts, read_offsets = reads
-    contigs, starts, ends = wanted
-    at = 0
-    for i, contig in enumerate(contigs):
-        length, position = lengths[contig], starts[i]
-        first_read, end_read = np.searchsorted(read_contigs, contig), np.searchsorted(read_contigs, contig + 1)
-        while position < ends[i]:
-            place = position % length if circular[contig] and length else position
-            if 0 <= place < length:
-                read = first_read + np.searchsorted(read_starts[first_read:end_read], place, "right") - 1
-                offset, count = read_offsets[read] + place - read_starts[read], min(ends[i] - position, length - place)
-                for letter in range(count):
-                    out[unsigned(at + letter)] = source[unsigned(offset + letter)]
-            else:
-                out[at], count = _PADDING, 1
-            at, position = at + count, position + count
+def _copy_runs(source: Letters, runs: Positions, out: Letters) -> None:
+    """A row of `runs` is a place in `source`, a place in `out` and a length."""
+    for run in range(len(runs)):
+        taken, put = runs[run, 0], runs[run, 1]
+        for letter in range(runs[run, 2]):
+            out[unsigned(put + letter)] = source[unsigned(taken + letter)]
 
 
-def gather_letters(
-    source: bytes, reads: Stretches, wanted: Stretches, lengths: Positions, circular: NDArray[np.bool_]
-) -> tuple[Letters, Positions]:
-    """`source` is the letters of `reads`, which are in order, apart, and cover `wanted`.
+def unwind(wanted: Stretches, lengths: Positions, circular: NDArray[np.bool_]) -> tuple[Stretches, Positions]:
+    """Return the parts of stretches that lie on their contigs, with one for each turn around a circle.
 
-    Return the letters of `wanted` end to end, and the n + 1 edges between them.
+    Also return where each part begins when the whole stretches are laid end to end.
     """
-    edges = np.append(0, wanted.length.cumsum())
-    out = np.empty(edges[-1], np.uint8)
-    read_columns = (reads.contig, reads.start, reads.length.cumsum() - reads.length)
-    wanted_columns = (wanted.contig, wanted.start, wanted.end)
-    columns = (tuple(np.array(column, np.int64) for column in group) for group in (read_columns, wanted_columns))
-    _gather(np.frombuffer(source, np.uint8), *columns, lengths, circular, out)
-    return out, edges
+    begins = wanted.length.cumsum() - wanted.length
+    if circular.any():
+        circumference, wraps = lengths[wanted.contig].clip(1), circular[wanted.contig]
+        first_turn = np.where(wraps, wanted.start // circumference, 0)
+        turns = np.where(wraps, (wanted.end - 1) // circumference - first_turn + 1, 1)
+        owner, turn = counted_repeats(turns)
+        wanted, begins = wanted[owner].shifted(-(first_turn[owner] + turn) * circumference[owner]), begins[owner]
+    parts = wanted.clipped(lengths)
+    filled = parts.length > 0
+    return parts[filled], (begins + parts.start - wanted.start)[filled]
+
+
+def gather_letters(source: bytes, reads: Stretches, parts: Stretches, begins: Positions, size: int) -> Letters:
+    """Return `size` letters, with each part where it begins and padding elsewhere.
+
+    `source` is the letters of `reads`, which are in order, apart, and cover the parts.
+    """
+    read = np.searchsorted(genome_key(reads.contig, reads.start), genome_key(parts.contig, parts.start), "right") - 1
+    read_offsets = reads.length.cumsum() - reads.length
+    in_source = read_offsets[read] + parts.start - reads.start[read]
+    out = np.full(size, ord(PADDING), np.uint8)
+    _copy_runs(np.frombuffer(source, np.uint8), np.column_stack([in_source, begins, parts.length]), out)
+    return out

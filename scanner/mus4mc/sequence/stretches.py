@@ -100,11 +100,15 @@ def _covers(stretches: Stretches, keys: Positions) -> NDArray[np.bool_]:
     return begun > ended
 
 
+def counted_repeats(counts: Positions) -> tuple[Positions, Positions]:
+    """For counts of 2 and 3, return the owners 0 0 1 1 1 and the places 0 1 0 1 2."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+
+
 def cut_at_multiples(stretches: Stretches, size: int) -> Stretches:
     """Cut stretches wherever they cross a multiple of `size`, so that each part lies in one cell of that size."""
     first_cell, last_cell = stretches.start // size, (stretches.end - 1) // size
-    parts = last_cell - first_cell + 1
-    owner = np.repeat(np.arange(len(stretches)), parts)
-    place_in_owner = np.arange(len(owner)) - (parts.cumsum() - parts)[owner]
+    owner, place_in_owner = counted_repeats(last_cell - first_cell + 1)
     cell_start, whole = (first_cell[owner] + place_in_owner) * size, stretches[owner]
     return Stretches(whole.contig, np.maximum(whole.start, cell_start), np.minimum(whole.end, cell_start + size))
