@@ -1,6 +1,7 @@
 """The closing summary of a scan: enough to write a methods paragraph from."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -96,16 +97,25 @@ class Summary:
         return all(map(_is_in_place, self.tracks)) and all(Path(path).exists() for path in files)
 
     def write(self, outputs: list[Output]) -> None:
-        """Write the summary beside the outputs, and remove those that now describe nothing."""
-        paths = summary_paths(outputs)
-        for path in (Path(f"{output.path}.json") for output in outputs if output.is_file):
-            earlier = read_summary(path)
-            others = [track for track in (earlier or {}).get("tracks", ()) if track["path"] not in self.outputs]
-            others = list(filter(_is_in_place, others))
-            if path in paths:  # the earlier scan's other tracks keep their labels
-                write_whole(path, replace(self, tracks=self.tracks + others).to_json())
-            elif earlier and set(earlier.get("outputs", ())) <= set(self.outputs) and not others:
-                path.unlink()
+        """Write the summary beside the outputs. Earlier summaries there stop vouching for the tracks it replaced."""
+        for path in summary_paths(outputs):
+            for other in sorted(set(path.parent.glob("*.json")) - {path}):
+                self._supersede(other)
+            # An earlier scan's other tracks keep their labels.
+            kept = list(filter(_is_in_place, self._not_replaced(read_summary(path) or {})))
+            write_whole(path, replace(self, tracks=self.tracks + kept).to_json())
+
+    def _not_replaced(self, earlier: dict[str, Any]) -> list[dict[str, Any]]:
+        own = {Path(track["path"]).resolve() for track in self.tracks}
+        return [track for track in earlier.get("tracks", ()) if Path(track["path"]).resolve() not in own]
+
+    def _supersede(self, path: Path) -> None:
+        earlier = read_summary(path) or {}
+        # One that was renamed or copied belongs to a track that went with it.
+        is_as_written = str(path).removesuffix(".json") in earlier.get("outputs", ())
+        if is_as_written and (kept := self._not_replaced(earlier)) != earlier.get("tracks", []):
+            with suppress(Mus4mcError):  # it may be someone else's
+                write_whole(path, json.dumps(earlier | {"tracks": kept}, indent=1) + "\n")
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"
