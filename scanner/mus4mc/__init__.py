@@ -11,7 +11,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `mus4mc --help` does not wait for NumPy and Numba.
 _NAMES_BY_MODULE = {
-    "mus4mc.analysis.predict": ["Predictions", "predict"],
+    "mus4mc.analysis.enrich": ["Enrichment", "enrich"],
+    "mus4mc.analysis.predict": ["PredictionSummary", "Predictions", "predict", "predict_to_file"],
     "mus4mc.analysis.summarize": ["RegionSummary", "summarize"],
     "mus4mc.analysis.variants": ["VariantCounts", "variants"],
     "mus4mc.browser.configs": ["write_browser_files"],
@@ -32,8 +33,12 @@ _NAMES_BY_MODULE = {
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from mus4mc.analysis.enrich import Enrichment as Enrichment
+    from mus4mc.analysis.enrich import enrich as enrich
     from mus4mc.analysis.predict import Predictions as Predictions
+    from mus4mc.analysis.predict import PredictionSummary as PredictionSummary
     from mus4mc.analysis.predict import predict as predict
+    from mus4mc.analysis.predict import predict_to_file as predict_to_file
     from mus4mc.analysis.summarize import RegionSummary as RegionSummary
     from mus4mc.analysis.summarize import summarize as summarize
     from mus4mc.analysis.variants import VariantCounts as VariantCounts
