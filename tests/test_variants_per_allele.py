@@ -108,7 +108,7 @@ def test_unusual_samples(run, genome):
     notes = run("variants", vcf, "--genome", genome, "--per-allele", "-o", "out.tsv").err
     rows = read_table("out.tsv")
     assert [row["samples"] for row in rows] == ["'=1+1,a%2Cb", "a%2Cb", "NA"] and rows[0]["filter"] == "'=bad"
-    assert "1 records have no GT" in notes
+    assert "no GT in 1 of the records" in notes
 
 
 def test_pass_only_leaves_out_what_failed_and_counts_it(run, genome):
@@ -136,7 +136,8 @@ def test_the_documented_line_lists_the_strongest_variants():
     passed = [row for row in read_rows("all.tsv") if row[5] == "PASS"]
 
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    listed = [row.split("\t") for row in shell("bash", "-c", line, env=os.environ | {"PATH": path}).splitlines()]
-    assert all(row in passed for row in listed)
-    assert [row[8] for row in listed] == sorted((row[8] for row in passed), reverse=True)[:100]
+    printed = shell("bash", "-c", line, env=os.environ | {"PATH": path})
+    header, *listed = (row.split("\t") for row in printed.splitlines())
+    assert header == read_rows("all.tsv")[0] and all(row in passed for row in listed)
+    assert [row[8] for row in listed] == sorted((row[8] for row in passed), key=float, reverse=True)[:100]
     assert {row[-1] for row in listed} == {"b", "a,b"} and "lost" in {row[-2] for row in listed}

@@ -9,6 +9,7 @@ from mus4mc.analysis.variant_fields import (
     LONGEST_SITE_TEXT,
     LONGEST_WHOLE_ALLELE,
     NO_THRESHOLD,
+    SITE_FIELDS,
     put_allele_name,
     put_effect,
     put_place_and_scores,
@@ -29,6 +30,8 @@ ALLELE_COLUMNS = (
     *("filter", "calls_gained", "calls_lost", "largest_change"),
     *("site_position", "inserted", "strand", "ref_score", "alt_score", "effect", "samples"),
 )
+_SITE_CELLS_BEFORE_EFFECT = SITE_FIELDS.index("effect")
+_ALLELE_CELLS_BEFORE_EFFECT = ALLELE_COLUMNS.index("effect") - ALLELE_COLUMNS.index("site_position")
 _LONGEST_WHOLE_CELL = 255  # IDs are often made of the alleles, and would then be as long
 _LABEL_EXTRA = len(RECORD_COLUMNS) * len("'...\t")
 _LONGEST_ROW_END = LONGEST_SITE_TEXT + LONGEST_REASON + len("4294967295\t4294967295\t1.000\tNA\n")
@@ -107,7 +110,7 @@ def _site_rows(labels: Texts, alleles: Alleles, effects: Effects, threshold: int
             at = put_byte(out, put_site(out, at, sites[site], threshold, TAB), NEWLINE)
         if borders[allele] == borders[allele + 1]:
             at = put_bytes(out, at, label_text, label_start, label_end)
-            at = _put_no_site(out, at, 6, outcome)
+            at = _put_no_site(out, at, _SITE_CELLS_BEFORE_EFFECT, outcome)
             at = put_text(out, at, b"\n") if threshold == NO_THRESHOLD else put_text(out, at, b"\tNA\n")
     return out[:at]
 
@@ -141,10 +144,10 @@ def _allele_rows(
     carriers: Carriers,
     names: Texts,
 ) -> Bytes:
-    label_text, label_borders = labels
+    (label_text, label_borders), (_, name_borders) = labels, names
     size = label_borders[-1] + len(alleles.records) * (_LONGEST_WHOLE_CELL + _LONGEST_ROW_END) + SLACK
     for sample in carriers.samples:
-        size += names[1][sample + 1] - names[1][sample] + 1
+        size += name_borders[sample + 1] - name_borders[sample] + 1
     out, at = np.empty(size, np.uint8), 0
     for allele, record in enumerate(alleles.records):
         at = put_bytes(out, at, label_text, label_borders[allele], label_borders[allele + 1])
@@ -153,7 +156,7 @@ def _allele_rows(
         at = put_byte(out, put_number(out, at, summaries.calls_lost[allele]), TAB)
         at = put_byte(out, put_probability(out, at, summaries.largest_change[allele]), TAB)
         if summaries.most_changed[allele] == NO_SITE:
-            at = _put_no_site(out, at, 5, alleles.outcomes[allele])
+            at = _put_no_site(out, at, _ALLELE_CELLS_BEFORE_EFFECT, alleles.outcomes[allele])
         else:
             site = effects.sites[summaries.most_changed[allele]]
             at = put_effect(out, put_place_and_scores(out, at, site, TAB), site)

@@ -165,7 +165,7 @@ def _annotate_all(blocks: Iterable[Records], annotator: _Annotator, workers: int
             compared,
         )
     if without_genotypes:
-        log.warning("%d records have no GT in their FORMAT, so their `samples` are NA", without_genotypes)
+        log.warning("FORMAT has no GT in %d of the records, so their `samples` are NA", without_genotypes)
     return outcomes
 
 

@@ -52,7 +52,7 @@ class Records(NamedTuple):
         return self.cell_starts[:, column + 1] - 1 - self.cell_starts[:, column]
 
     def cell_text(self, record: int, column: int) -> str:
-        start, next_start = self.cell_starts[record, column : column + 2]
+        start, next_start = self.cell_starts[record, column : column + 2].tolist()
         return from_bytes(self.text[start : next_start - 1].tobytes())
 
 
