@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import mus4mc
+from mus4mc.inputs.calls import CallFilters
 from mus4mc.sequence.bases import LETTERS, random_windows
 from mus4mc_export import evaluate, train
 from mus4mc_export.data.datasets import DataOptions, from_windows
@@ -103,7 +104,7 @@ def test_three_call_formats_give_the_same_positives(genome):
         )
     )
     for calls, options in ((write_bed(), {}), ("calls.gff.gz", {"min_quality": 20}), ("methyl.bed", {})):
-        examples = DataOptions(sites=calls, genome=genome, **options).load("DNA", 0)
+        examples = DataOptions(sites=calls, genome=genome, filters=CallFilters(**options)).load("DNA", 0)
         assert texts(examples.positives) == [window for *_, window in MODIFIED]
         assert not any(text[20:24] == "CTAG" for text in texts(examples.negatives))
     assert texts(examples.negatives) == [window for *_, window in extra]
@@ -145,6 +146,13 @@ def test_bad_training_input(refused, genome):
         (["--labelled", "few.txt"], "no column of labels"),
         (["--labelled", labelled, "--arch", "bert"], "--arch must be"),
         (["--labelled", labelled, "--arch", "multiscale", "--init", "mouse"], "is a table network"),
+        (["--labelled", labelled, "--folds", 1], "--folds must be at least 2"),
+        (["--labelled", labelled, "--epochs", 0], "--epochs must be at least 1"),
+        (["--labelled", labelled, "--seed", -1], "--seed must be from 0"),
+        (["--labelled", labelled, "--molecule", "protein"], "--molecule must be DNA or RNA"),
+        (["--labelled", labelled, "--modification", "a\tb"], "must be a short name"),
+        (["--labelled", labelled, "--min-quality", 30], "apply only to --sites"),
+        (["--sites", write_bed(), "--genome", genome, "--molecule", "RNA"], "calls of 4mC in DNA"),
     ):
         assert cause in refused("train", "-o", "m.onnx", *arguments)
 
@@ -206,7 +214,8 @@ def test_the_first_70_percent_of_a_run_predict_the_rest(data, organism, least):
     for name, lines in parts.items():
         Path(name).write_text("".join(lines))
     trained = train("m.onnx", sites="first.gff", genome=genome)
-    auroc = evaluate("m.onnx", sites="rest.gff", genome=genome).figures["auroc"]
-    print(f"{organism}: AUROC {auroc:.4f}")
-    assert auroc >= least
+    rest = evaluate("m.onnx", sites="rest.gff", genome=genome)
+    print(rest)
+    assert rest.figures["auroc"] >= least
+    assert rest.default_calls.f1 >= rest.motif_matching.f1 - 0.01
     assert organism != "mbovis" or "[C]TAG" in trained.report.read_text()

@@ -1,109 +1,100 @@
 """`train` and `evaluate`."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
-from scipy.special import expit
 
-from mus4mc import __version__
-from mus4mc.engines import choose_engine, open_engine, open_on_cpu
-from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc import defaults
+from mus4mc.analysis.motif_letters import Motif
+from mus4mc.analysis.motif_search import find_motifs
+from mus4mc.engines import choose_engine, open_engine
+from mus4mc.errors import UsageError
+from mus4mc.inputs.calls import CallFilters
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import check_outputs
-from mus4mc.model.card import Card, count_at_or_above
 from mus4mc.model.loading import Model, load_model
-from mus4mc.model.stages import Floats
 from mus4mc.runtime.resources import worker_count
 from mus4mc_export.data.datasets import DataOptions
-from mus4mc_export.networks import ARCHITECTURES, Network
-from mus4mc_export.onnx_file import ModelFile, load_network
-from mus4mc_export.reporting.metrics import Evaluation, assess
+from mus4mc_export.data.examples import Examples
+from mus4mc_export.data.fingerprint import share_seen
+from mus4mc_export.onnx_file import load_network
+from mus4mc_export.reporting.metrics import Evaluation, assess, with_default_calls
 from mus4mc_export.reporting.report import write_report
+from mus4mc_export.training.devices import training_device
+from mus4mc_export.training.finishing import Trained, finish
 from mus4mc_export.training.validation import (
     SCORED_BACKGROUND,
     Split,
     Trainer,
-    baseline_logits,
     fold_jobs,
-    platt,
     run_fits,
 )
 
-_QUANTILE_WINDOWS = 400_000
+__all__ = ["Evaluation", "Trained", "evaluate", "finish", "train"]
+
+log = logging.getLogger("mus4mc.train")
+
+_SHARE_IN_REPEATS = 0.1  # of unseen positives may still equal a training window
 
 
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    evaluation: Evaluation
-    report: Path | None
-
-    def __str__(self) -> str:
-        return f"{self.evaluation}\nmodel  {self.model.path}" + (f"\nreport {self.report}" if self.report else "")
+def _with_motifs_found(examples: Examples) -> Examples:
+    motifs = find_motifs(examples.positives, examples.negatives, examples.cytosines_per_negative)
+    return replace(examples, motifs=tuple(motifs))
 
 
-def finish(
-    network: Network, split: Split, held_out_logits: Floats, method: str, output: PathLike, report: Path | None
-) -> Trained:
-    """Calibrate a final network on the held-out logits, and write it with its card."""
-    held_out = split.held_out
-    evaluation = assess(held_out, expit(held_out_logits), method)
-    slope, intercept = platt(held_out_logits, held_out.labels)
-    calibrated = expit(slope * held_out_logits + intercept)
-    network.calibrate(slope, intercept)
-    file = ModelFile(network, output)
-
-    def card(background: Floats) -> Card:
-        training = split.examples.description | {"positive_windows": int(held_out.labels.sum())}
-        kind = network.architecture, network.modification, network.molecule
-        return Card(*kind, training, evaluation.to_dict(), count_at_or_above(background), f"mus4mc {__version__}")
-
-    model = file.with_card(card(calibrated[~held_out.labels]))
-    if split.examples.is_background:
-        spared = np.random.default_rng(0).permutation(split.spared_background)[:_QUANTILE_WINDOWS]
-        model = file.with_card(card(open_on_cpu(model).score_windows(spared)))
-    file.write(model)
-    if report:
-        write_report(report, model, held_out, evaluation, {"model": calibrated, "baseline": baseline_logits(split)})
-    return Trained(model, evaluation, report)
+def _check_seed(seed: int) -> None:
+    if not 0 <= seed <= defaults.LARGEST_SEED:
+        raise UsageError(f"--seed must be from 0 to {defaults.LARGEST_SEED}, not {seed}")
 
 
-def _torch_device(device: str) -> str:
-    if device not in ("auto", "cpu", "cuda"):
-        raise UsageError(f"--device must be auto, cpu or cuda, not {device!r}")
-    if device == "cuda" and not torch.cuda.is_available():
-        raise Mus4mcError(f"no usable GPU: torch {torch.__version__} sees no CUDA card")
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+def _architecture(arch: str | None, start: Model | None) -> str:
+    arch = arch or (start.card.architecture if start else defaults.ARCHITECTURE)
+    defaults.check_choice("arch", arch, defaults.ARCHITECTURES)
+    if start and arch != start.card.architecture:
+        raise UsageError(f"{start.name} is a {start.card.architecture} network, so --arch cannot be {arch}")
+    return arch
 
 
 def train(
     output: PathLike,
     *,
+    positives: PathLike | None = None,
+    negatives: PathLike | None = None,
+    labelled: PathLike | None = None,
+    sites: PathLike | None = None,
+    genome: PathLike | None = None,
+    circular: str | Sequence[str] = (),
+    min_coverage: float = defaults.MIN_COVERAGE,
+    min_quality: float = defaults.MIN_QUALITY,
+    min_percent: float | None = None,
+    molecule: str | None = None,
+    modification: str | None = None,
     arch: str | None = None,
     init: PathLike | None = None,
-    folds: int = 5,
+    folds: int = defaults.FOLDS,
     random_folds: bool = False,
     epochs: int | None = None,
-    seed: int = 0,
-    device: str = "auto",
+    seed: int = defaults.SEED,
+    device: str = defaults.AUTO,
     workers: int | None = None,
     report: PathLike | None = None,
     progress: bool = False,
-    **data: Any,
 ) -> Trained:
-    """Cross-validate, fit on all the data, calibrate, and write a model and its report.
+    """Cross-validate, fit on all the data, calibrate, and write a model and its report. Return all three.
 
-    `data` are the fields of `DataOptions`: sites="modifications.gff", genome="genome.fa".
+    Give `sites` with `genome`, `positives` with `genome` or `negatives`, or `labelled`.
     """
-    sources, start = DataOptions(**data), load_model(init) if init else None
-    arch = arch or (start.card.architecture if start else "table")
-    if arch not in ARCHITECTURES:
-        raise UsageError(f"--arch must be one of {', '.join(ARCHITECTURES)}, not {arch!r}")
-    if start and arch != start.card.architecture:
-        raise UsageError(f"{init} is a {start.card.architecture} network, so --arch cannot be {arch}")
+    defaults.check_at_least("folds", folds, defaults.FEWEST_FOLDS)
+    if epochs is not None:
+        defaults.check_at_least("epochs", epochs, 1)
+    _check_seed(seed)
+    filters = CallFilters(min_coverage, min_quality, min_percent)
+    sources = DataOptions(positives, negatives, labelled, sites, genome, circular, filters)
+    start = None if init is None else load_model(init)
+    arch, workers = _architecture(arch, start), worker_count(workers)
     if Path(output).suffix.lower() != ".onnx":
         raise UsageError(f"{output}: unknown extension; a model's name ends in .onnx")
     report_path = Path(report or Path(output).with_suffix(".html"))
@@ -111,27 +102,73 @@ def train(
 
     changes = {"epochs": epochs, "least_steps": 1, "most_steps": 10**9} if epochs else {}
     torch.manual_seed(seed)  # a table network that is fine-tuned gets new convolutions
-    trainer = Trainer(arch, {}, changes, load_network(start) if start else None, _torch_device(device))
-    examples = sources.load(ARCHITECTURES[arch].molecule, seed)
+    trainer = Trainer(arch, {}, changes, load_network(start) if start else None, training_device(device))
+    examples = sources.load(molecule, seed, modification, start.card if start else None)
     examples.description.update({"seed": seed} | ({"fine-tuned from": Path(start.name).name} if start else {}))
-    split = Split.of(examples, folds, seed, random_folds)
+    on_calls = sites is not None
+    if on_calls:
+        examples = _with_motifs_found(examples)
+    # The best threshold for rare sites lies among the few highest negatives, so all of them are scored.
+    split = Split.of(examples, folds, seed, random_folds, len(examples.labels) if on_calls else SCORED_BACKGROUND)
     jobs = [lambda: trainer(split.training(None), seed), *fold_jobs(trainer, split, seed)]
-    network, *by_fold = run_fits(jobs, worker_count(workers) if trainer.device == "cpu" else 1, progress)
+    network, *by_fold = run_fits(jobs, workers if trainer.device == "cpu" else 1, progress)
     method = f"{folds}-fold cross-validation, {'random folds' if random_folds else 'related windows kept together'}"
-    return finish(network, split, split.gather(by_fold), method, output, report_path)
+    return finish(network, split, split.gather(by_fold), method, output, report_path, own_threshold=on_calls)
+
+
+def _warn_of_unfit_data(model: Model, examples: Examples) -> None:
+    card = model.card
+    if (seen := share_seen(examples.positives, card.training_fingerprint or [])) > _SHARE_IN_REPEATS:
+        log.warning(
+            "about %.0f%% of these positives are in the training data of %s, so the figures are too good",
+            100 * seen,
+            model.name,
+        )
+    elif card.training_fingerprint is None and card.training.get("positives") == examples.description["positives"]:
+        log.warning(
+            "a file of this name was the training data of %s; if it is this one, the figures are too good", model.name
+        )
+    if (card.modification, card.molecule) != (examples.modification, examples.molecule):
+        kinds = f"{card.modification} in {card.molecule}", f"{examples.modification} in {examples.molecule}"
+        log.warning("%s is a model of %s, and these data look like %s", model.name, *kinds)
 
 
 def evaluate(
-    model: PathLike | Model, *, report: PathLike | None = None, seed: int = 0, device: str = "auto", **data: Any
+    model: PathLike | Model,
+    *,
+    positives: PathLike | None = None,
+    negatives: PathLike | None = None,
+    labelled: PathLike | None = None,
+    sites: PathLike | None = None,
+    genome: PathLike | None = None,
+    circular: str | Sequence[str] = (),
+    min_coverage: float = defaults.MIN_COVERAGE,
+    min_quality: float = defaults.MIN_QUALITY,
+    min_percent: float | None = None,
+    report: PathLike | None = None,
+    seed: int = defaults.SEED,
+    device: str = defaults.AUTO,
 ) -> Evaluation:
-    """Score labelled data with a model. The figures mean nothing if the model was trained on them."""
-    sources, loaded = DataOptions(**data), load_model(model)
+    """Return a model's figures on labelled data, given as for `train`. It warns if the model was trained on them."""
+    _check_seed(seed)
+    loaded, filters = load_model(model), CallFilters(min_coverage, min_quality, min_percent)
+    # An RNA model is measured against the one strand that it would scan.
+    molecule = "RNA" if loaded.card.molecule == "RNA" and sites is None else None
+    sources = DataOptions(positives, negatives, labelled, sites, genome, circular, filters)
     check_outputs([report] if report else [], [*sources.files, loaded.path])
-    examples = sources.load(loaded.card.molecule, seed)
-    examples = examples.where(examples.thinned(SCORED_BACKGROUND, seed))
-    engine = open_engine(loaded, choose_engine(loaded, "auto", device, len(examples.labels)))
+    examples = sources.load(molecule, seed, model=loaded.card)
+    _warn_of_unfit_data(loaded, examples)
+    if sites is None:
+        examples = examples.where(examples.thinned(SCORED_BACKGROUND, seed))
+    elif learned := loaded.card.validation.get("motifs"):  # so that neither side has seen these calls
+        examples = replace(examples, motifs=tuple(map(Motif.parse, learned)))
+    else:
+        examples = _with_motifs_found(examples)
+
+    engine = open_engine(loaded, choose_engine(loaded, defaults.AUTO, device, len(examples.labels)))
     probabilities = engine.score_windows(examples.windows)
     evaluation = assess(examples, probabilities, "scored as given", seed)
+    evaluation = with_default_calls(evaluation, examples, probabilities, loaded.card.threshold())
     if report:
         write_report(report, loaded, examples, evaluation, {"model": probabilities})
     return evaluation

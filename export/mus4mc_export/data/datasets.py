@@ -1,58 +1,36 @@
 """Labelled windows, from lists, from a genome's background, or from calls on a genome."""
 
 import logging
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError
-from mus4mc.inputs.calls import MODIFIED, UNMODIFIED, CallFilters, Calls, read_calls
+from mus4mc.inputs.called_sites import sample_stretches
+from mus4mc.inputs.calls import CallFilters
 from mus4mc.inputs.genome import Genome, open_genome
 from mus4mc.inputs.window_lists import Sequences, read_sequences
 from mus4mc.io.paths import PathLike
-from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, Positions, encode_windows, why_no_site
-from mus4mc.sequence.sites import MINUS, Filters, read_sites
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, whole_contigs
+from mus4mc.model.card import Card
+from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, encode_windows, why_no_site
+from mus4mc.sequence.sites import Filters, read_sites
+from mus4mc.sequence.stretches import genome_key, whole_contigs
+from mus4mc_export.data.call_examples import from_calls
+from mus4mc_export.data.examples import Examples, Labels
 from mus4mc_export.data.folds import Groups, groups_sharing_a_16mer
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("mus4mc.train")  # under the logger that the command prints as notes
 
 BACKGROUND_BASES = 4_000_000
-_SAMPLED_STRETCH = 1000
 _BLOCKS = 200
-_FEWEST_LISTED_NEGATIVES = 1000
-Labels = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Examples:
-    windows: Codes
-    labels: Labels
-    groups: Groups  # related windows, which stay in one fold
-    description: dict[str, Any]  # for the model card
-    is_background: bool = False  # are the negatives a plentiful sample of a genome?
-    prevalence: float | None = None  # the share of real cytosines that are positives, where it is known
-
-    def where(self, chosen: NDArray[Any]) -> "Examples":
-        return replace(self, windows=self.windows[chosen], labels=self.labels[chosen], groups=self.groups[chosen])
-
-    @property
-    def positives(self) -> Codes:
-        return self.windows[self.labels]
-
-    @property
-    def negatives(self) -> Codes:
-        return self.windows[~self.labels]
-
-    def thinned(self, negatives: int, seed: int = 0) -> NDArray[np.int64]:
-        """Return the indexes of all positives, and of at most this many background windows."""
-        others = np.flatnonzero(~self.labels)
-        if self.is_background:
-            others = np.random.default_rng(seed).permutation(others)[:negatives]
-        return np.sort(np.append(np.flatnonzero(self.labels), others))
+_FILE_OPTIONS = ("positives", "negatives", "labelled", "sites", "genome")
+_COMBINATIONS = [{"positives", "negatives"}, {"positives", "genome"}, {"labelled"}, {"sites", "genome"}]
+_USUAL_MARK = {"DNA": defaults.MODIFICATION, "RNA": "5hmC"}
 
 
 def _as_windows(listed: Sequences) -> tuple[Codes, Labels]:
@@ -68,14 +46,19 @@ def _as_windows(listed: Sequences) -> tuple[Codes, Labels]:
     return windows[clean], clean
 
 
-def read_windows(path: PathLike, label: bool) -> Codes:
+def _read_one_class(path: PathLike, label: bool) -> Sequences:
     """Read a file of one class. Labels in it that say otherwise are an error."""
     listed = read_sequences(path)
     if (not label) in listed.known_labels():
         raise Mus4mcError(
             f"{path} has windows labelled {'negative' if label else 'positive'}; should it be --labelled?"
         )
-    return _as_windows(listed)[0]
+    return listed
+
+
+def read_windows(path: PathLike, label: bool) -> Codes:
+    """Return the (n, 41) windows of a file of one class."""
+    return _as_windows(_read_one_class(path, label))[0]
 
 
 def from_windows(positives: Codes, negatives: Codes, source: str) -> Examples:
@@ -86,48 +69,13 @@ def from_windows(positives: Codes, negatives: Codes, source: str) -> Examples:
     )
 
 
-class GenomeSites(NamedTuple):
-    windows: Codes
-    contigs: Positions
-    positions: Positions
-    signs: Positions
-
-    def where(self, chosen: NDArray[Any]) -> "GenomeSites":
-        return GenomeSites(*(column[chosen] for column in self))
-
-    @property
-    def keys(self) -> Positions:
-        return genome_key(self.contigs, self.positions)
-
-    def blocks(self, size: int) -> Groups:
-        return genome_key(self.contigs, self.positions // size)
-
-
-def sites_in(genome: Genome, stretches: Stretches, strand: str = "both") -> GenomeSites:
+def sample_background(genome: Genome, strand: str, seed: int, bases: int = BACKGROUND_BASES) -> tuple[Codes, Groups]:
+    """Return (n, 41) windows from all over a genome, and the block of each."""
+    stretches, _ = sample_stretches(whole_contigs(genome.lengths), bases, seed)
     sites = read_sites(genome, stretches, Filters(strand))
     contigs = np.repeat(stretches.contig, np.diff(sites.borders))
-    return GenomeSites(
-        sites.windows(), contigs, sites.positions.astype(np.int64), np.where(sites.strands == MINUS, -1, 1)
-    )
-
-
-def _sample(stretches: Stretches, bases: int, seed: int) -> tuple[Stretches, float]:
-    """Return short stretches from all over, about `bases` in all, and their share of the whole."""
-    cut = cut_at_multiples(stretches, _SAMPLED_STRETCH)
-    order = np.random.default_rng(seed).permutation(len(cut))
-    totals = cut.length[order].cumsum()
-    count = min(int(np.searchsorted(totals, bases)) + 1, len(cut))
-    return cut[np.sort(order[:count])], totals[count - 1] / totals[-1] if count else 1
-
-
-def _block_size(genome: Genome) -> int:
-    return max(int(genome.lengths.sum()) // _BLOCKS, 10 * WINDOW)
-
-
-def sample_background(genome: Genome, strand: str, seed: int, bases: int = BACKGROUND_BASES) -> tuple[Codes, Groups]:
-    """Return windows from all over a genome, and the block of each."""
-    sites = sites_in(genome, _sample(whole_contigs(genome.lengths), bases, seed)[0], strand)
-    return sites.windows, sites.blocks(_block_size(genome))
+    block_size = max(int(genome.lengths.sum()) // _BLOCKS, 10 * WINDOW)
+    return sites.windows(), genome_key(contigs, sites.positions // block_size)
 
 
 def against_background(positives: Codes, background: Codes, blocks: Groups, description: dict[str, Any]) -> Examples:
@@ -139,46 +87,11 @@ def against_background(positives: Codes, background: Codes, blocks: Groups, desc
     return Examples(windows, np.arange(len(windows)) < len(positives), groups, description, is_background=True)
 
 
-def _called_sites(genome: Genome, calls: Calls, chosen: Positions) -> GenomeSites:
-    """Return the chosen calls that are a site on their strand, each once."""
-    chosen = chosen[np.unique(genome_key(calls.contigs[chosen], calls.positions[chosen]), return_index=True)[1]]
-    sites = sites_in(genome, Stretches(calls.contigs[chosen], calls.positions[chosen], calls.positions[chosen] + 1))
-    claimed = calls.signs[chosen][
-        np.searchsorted(genome_key(calls.contigs[chosen], calls.positions[chosen]), sites.keys)
-    ]
-    return sites.where(claimed * sites.signs >= 0)
-
-
-def from_calls(path: PathLike, genome: Genome, filters: CallFilters, seed: int) -> Examples:
-    calls, size = read_calls(path, genome, filters), _block_size(genome)
-    positives = _called_sites(genome, calls, np.flatnonzero(calls.verdicts == MODIFIED))
-    listed = np.flatnonzero(calls.verdicts == UNMODIFIED)
-    if len(listed) >= _FEWEST_LISTED_NEGATIVES:
-        some = np.random.default_rng(seed).permutation(listed)[: BACKGROUND_BASES // 2]
-        negatives, share, source = (
-            _called_sites(genome, calls, some),
-            len(some) / len(listed),
-            "covered, unmodified cytosines",
-        )
-        negatives = negatives.where(~np.isin(negatives.keys, positives.keys))
-    else:
-        # Only blocks with a row of some kind: elsewhere the lack of a call says nothing.
-        blocks = cut_at_multiples(whole_contigs(genome.lengths), size)
-        covered = np.isin(
-            genome_key(blocks.contig, blocks.start // size), genome_key(calls.contigs, calls.positions // size)
-        )
-        stretches, share = _sample(blocks[covered], BACKGROUND_BASES, seed)
-        negatives, source = sites_in(genome, stretches), "genomic background"
-        negatives = negatives.where(~np.isin(negatives.keys, genome_key(calls.contigs, calls.positions)))
-    count, others = len(positives.windows), len(negatives.windows)
-    return Examples(
-        np.concatenate([positives.windows, negatives.windows]),
-        np.arange(count + others) < count,
-        np.append(positives.blocks(size), negatives.blocks(size)),
-        {"positives": Path(path).name, "negatives": source, "genome": genome.source.name},
-        is_background=True,
-        prevalence=count / max(count + others / share, 1),
-    )
+def _molecule_of(lists: list[Sequences], with_genome: bool, model: Card | None) -> str:
+    """A U means RNA and a genome DNA. A T alone decides nothing, since RNA is often written with it."""
+    if any("U" in text.upper() for listed in lists for text in listed.texts):
+        return "RNA"
+    return model.molecule if model and not with_genome else defaults.MOLECULE
 
 
 @dataclass(frozen=True)
@@ -190,36 +103,59 @@ class DataOptions:
     labelled: PathLike | None = None
     sites: PathLike | None = None
     genome: PathLike | None = None
-    min_coverage: float = CallFilters.min_coverage
-    min_quality: float = CallFilters.min_quality
-    min_percent: float | None = None
+    circular: str | Sequence[str] = ()
+    filters: CallFilters = field(default_factory=CallFilters)
+
+    def __post_init__(self) -> None:
+        if {name for name in _FILE_OPTIONS if getattr(self, name) is not None} not in _COMBINATIONS:
+            raise UsageError("give --positives with --negatives or --genome, or --labelled, or --sites with --genome")
+        if self.circular and self.genome is None:
+            raise UsageError("--circular needs --genome")
+        if self.filters != CallFilters() and self.sites is None:
+            raise UsageError("--min-coverage, --min-quality and --min-percent apply only to --sites")
 
     @property
     def files(self) -> list[PathLike | None]:
-        return [self.positives, self.negatives, self.labelled, self.sites, self.genome]
+        return [getattr(self, name) for name in _FILE_OPTIONS]
 
-    def load(self, molecule: str, seed: int) -> Examples:
-        examples = self._load(molecule, seed)
+    def load(
+        self, molecule: str | None, seed: int, modification: str | None = None, model: Card | None = None
+    ) -> Examples:
+        """Read the data. A molecule or mark of None is worked out from them, and from the `model` that they are for."""
+        if molecule is not None:
+            defaults.check_choice("molecule", molecule, defaults.MOLECULES)
+        if modification is not None and not re.fullmatch(r"[\w.+-]{1,20}", modification):
+            raise UsageError(f"--modification must be a short name such as 5mC, not {modification!r}")
+        if self.sites is not None and (molecule == "RNA" or modification not in (None, defaults.MODIFICATION)):
+            raise UsageError("--sites reads calls of 4mC in DNA; give other marks or RNA as windows")
+
+        genome = None if self.genome is None else open_genome(self.genome, circular=self.circular)
+        if self.sites is not None and genome:
+            examples = from_calls(self.sites, genome, self.filters, seed)
+        else:
+            lists = self._read_lists()
+            molecule = molecule or _molecule_of(lists, genome is not None, model)
+            usual_mark = model.modification if model and model.molecule == molecule else _USUAL_MARK[molecule]
+            examples = self._from_lists(lists, genome, molecule, seed)
+            examples = replace(examples, modification=modification or usual_mark, molecule=molecule)
         if examples.labels.all() or not examples.labels.any():
             raise Mus4mcError(f"the data have no usable {'negatives' if examples.labels.any() else 'positives'}")
         return examples
 
-    def _load(self, molecule: str, seed: int) -> Examples:
-        two_files = sum(path is not None for path in self.files) == 2
-        if self.labelled and sum(path is not None for path in self.files) == 1:
-            listed = read_sequences(self.labelled)
-            windows, clean = _as_windows(listed)
-            labels = listed.labels()[clean]
-            return from_windows(windows[labels], windows[~labels], Path(self.labelled).name)
-        if self.positives and self.negatives and two_files:
-            classes = read_windows(self.positives, True), read_windows(self.negatives, False)
-            return from_windows(*classes, Path(self.positives).name)
-        if self.positives and self.genome and two_files:
-            positives = read_windows(self.positives, True)
-            background = sample_background(open_genome(self.genome), "+" if molecule == "RNA" else "both", seed)
-            names = {"positives": Path(self.positives).name, "genome": Path(self.genome).name}
-            return against_background(positives, *background, names | {"negatives": "genomic background"})
-        if self.sites and self.genome and two_files:
-            filters = CallFilters(self.min_coverage, self.min_quality, self.min_percent)
-            return from_calls(self.sites, open_genome(self.genome), filters, seed)
-        raise UsageError("give --positives with --negatives or --genome, or --labelled, or --sites with --genome")
+    def _read_lists(self) -> list[Sequences]:
+        if self.labelled is not None:
+            return [read_sequences(self.labelled)]
+        classes = (self.positives, True), (self.negatives, False)
+        return [_read_one_class(path, label) for path, label in classes if path is not None]
+
+    def _from_lists(self, lists: list[Sequences], genome: Genome | None, molecule: str, seed: int) -> Examples:
+        windows, kept = _as_windows(lists[0])
+        name = Path(lists[0].path).name
+        if genome:
+            background, blocks = sample_background(genome, "+" if molecule == "RNA" else "both", seed)
+            description = {"positives": name, "genome": genome.source.name, "negatives": "genomic background"}
+            return against_background(windows, background, blocks, description)
+        if self.labelled is not None:
+            labels = lists[0].labels()[kept]
+            return from_windows(windows[labels], windows[~labels], name)
+        return from_windows(windows, _as_windows(lists[1])[0], name)

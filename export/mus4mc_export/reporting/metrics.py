@@ -1,15 +1,17 @@
 """The field's figures, with intervals."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import coo_array
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from mus4mc.model.card import SCALE
-from mus4mc_export.data.datasets import Examples, Labels
+from mus4mc.analysis.motif_letters import matches_any
+from mus4mc.model.card import SCALE, to_thousandths
+from mus4mc_export.data.examples import Examples, Labels
+from mus4mc_export.reporting.thresholds import CallFigures, Numbers, call_figures, recall_at
 
 NAMES = {
     "sensitivity": "Sn",
@@ -20,47 +22,77 @@ NAMES = {
     "auroc": "AUROC",
     "average_precision": "AP",
 }
+FULL_NAMES = {
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "accuracy": "accuracy",
+    "mcc": "Matthews correlation coefficient",
+    "f1": "harmonic mean of precision and recall",
+    "auroc": "area under the ROC curve",
+    "average_precision": "average precision",
+}
 _RESAMPLES = 300
-Numbers = NDArray[np.floating]
 
 
 def class_weights(labels: Labels, prevalence: float | None) -> Numbers:
-    """Weigh windows so that positives have this share. None leaves them as they are."""
+    """Return a weight for each window, so that positives have this share. None leaves them as they are."""
     if prevalence is None:
         return np.ones(len(labels))
-    return np.where(labels, prevalence / labels.mean(), (1 - prevalence) / (1 - labels.mean()))
+    share = labels.mean()
+    return np.where(labels, prevalence / share, (1 - prevalence) / (1 - share))
 
 
 def figures(labels: Labels, probabilities: Numbers, weights: Numbers | None = None) -> dict[str, float]:
-    """A window is called at a probability of 0.5 or more."""
-    tn, fp, fn, tp = np.bincount(2 * labels + (probabilities >= 0.5), weights, 4).astype(float)
-    margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
-    values = (
-        tp / (tp + fn),
-        tn / (tn + fp),
-        (tp + tn) / (tp + tn + fp + fn),
-        (tp * tn - fp * fn) / np.sqrt(margins) if margins else 0,
-        2 * tp / (2 * tp + fp + fn),
-        roc_auc_score(labels, probabilities, sample_weight=weights),
-        average_precision_score(labels, probabilities, sample_weight=weights),
-    )
-    return dict(zip(NAMES, map(float, values), strict=True))
+    """Return the figures in NAMES. A window is called at a probability of 0.5 or more."""
+    outcomes = 2 * labels + (probabilities >= 0.5)
+    true_negatives, false_positives, false_negatives, true_positives = np.bincount(outcomes, weights, 4).astype(float)
+    positives, negatives = true_positives + false_negatives, true_negatives + false_positives
+    called, uncalled = true_positives + false_positives, true_negatives + false_negatives
+    covariance = true_positives * true_negatives - false_positives * false_negatives
+    variances = positives * negatives * called * uncalled
+    values = {
+        "sensitivity": true_positives / positives,
+        "specificity": true_negatives / negatives,
+        "accuracy": (true_positives + true_negatives) / (positives + negatives),
+        "mcc": covariance / np.sqrt(variances) if variances else 0,
+        "f1": 2 * true_positives / (called + positives),
+        "auroc": roc_auc_score(labels, probabilities, sample_weight=weights),
+        "average_precision": average_precision_score(labels, probabilities, sample_weight=weights),
+    }
+    return {name: float(value) for name, value in values.items()}
 
 
 def _intervals(examples: Examples, probabilities: Numbers, balanced: bool, seed: int) -> dict[str, list[float]]:
-    """Resample whole groups, since related windows are not independent. Scores are binned for speed."""
-    _, group_of = np.unique(examples.groups, return_inverse=True)
-    cells, cell_of = np.unique(np.floor(probabilities * SCALE).astype(int) * 2 + examples.labels, return_inverse=True)
-    labels, rng, count, samples = cells % 2 == 1, np.random.default_rng(seed), group_of.max() + 1, []
+    """Return each figure's 95% interval. Whole groups are resampled, since related windows are not independent.
+
+    For speed, the windows with one label and one score, in thousandths, are counted together in a bin.
+    """
+    bin_of_window = 2 * np.floor(probabilities * SCALE).astype(np.int32) + examples.labels
+    bins = np.unique(bin_of_window)
+    bin_scores, bin_labels = bins // 2 / SCALE, bins % 2 == 1
+    groups = np.unique(examples.groups)
+    places = np.searchsorted(bins, bin_of_window), np.searchsorted(groups, examples.groups)
+    windows_by_bin_and_group = coo_array((np.ones(len(bin_of_window), np.float32), places)).tocsr()
+
+    rng, samples = np.random.default_rng(seed), []
     for _ in range(_RESAMPLES):
-        weights: NDArray[Any] = np.bincount(
-            cell_of, np.bincount(rng.integers(0, count, count), minlength=count)[group_of]
-        )
-        totals = np.bincount(labels, weights, 2)
-        if totals.all():
-            weights = weights / totals[labels.astype(int)] if balanced else weights
-            samples.append(list(figures(labels, cells // 2 / SCALE, weights).values()))
-    return dict(zip(NAMES, np.percentile(samples, [2.5, 97.5], axis=0).T.round(4).tolist(), strict=True))
+        times_drawn = np.bincount(rng.integers(0, len(groups), len(groups)), minlength=len(groups))
+        weights = windows_by_bin_and_group @ times_drawn
+        negatives, positives = weights[~bin_labels].sum(), weights[bin_labels].sum()
+        if not negatives or not positives:
+            continue
+        if balanced:
+            weights = weights / np.where(bin_labels, positives, negatives)
+        samples.append(list(figures(bin_labels, bin_scores, weights).values()))
+    lows_and_highs = np.percentile(samples, [2.5, 97.5], axis=0).T
+    return dict(zip(NAMES, lows_and_highs.round(4).tolist(), strict=True))
+
+
+def _rounded(value: Any) -> Any:
+    """Keep four significant digits of each number in nested dictionaries."""
+    if isinstance(value, dict):
+        return {name: _rounded(item) for name, item in value.items()}
+    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 @dataclass(frozen=True)
@@ -68,29 +100,75 @@ class Evaluation:
     method: str
     positives: int
     negatives: int
-    balanced: bool  # are the classes weighed equally?
+    balanced: bool  # are the classes weighed equally in `figures`?
     figures: dict[str, float]
     intervals: dict[str, list[float]]  # 95%
+    recall_at_1_percent_fpr: float
+    prevalence: float | None = None  # the share of real cytosines that are positives, where it is known
+    threshold: float | None = None  # the model's default
+    default_calls: CallFigures | None = None
+    motifs: list[str] | None = None  # such as "CTAG:1"
+    motif_matching: CallFigures | None = None  # of calling every site of those motifs
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields, with the items of `figures` among them."""
         fields = asdict(self)
-        return {name: round(value, 4) for name, value in fields.pop("figures").items()} | fields
+        return {name: round(value, 4) for name, value in fields.pop("figures").items()} | _rounded(fields)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1)
 
+    def _at_real_prevalence(self) -> list[str]:
+        if self.prevalence is None or self.default_calls is None:
+            return []
+        lines = [
+            f"At the real prevalence, 1 cytosine in {1 / self.prevalence:,.0f}:",
+            f"  default calls   {self.default_calls}  (at {self.threshold:.3f} or above)",
+        ]
+        if self.motif_matching and self.motifs:
+            lines.append(f"  motif matching  {self.motif_matching}  ({', '.join(self.motifs)})")
+        elif self.motifs is not None:
+            lines.append("  motif matching  the calls show no motif")
+        return lines
+
     def __str__(self) -> str:
-        weighing = ", weighed equally" if self.balanced else ""
-        lines = [f"{self.method}: {self.positives:,} positives and {self.negatives:,} negatives{weighing}"]
+        lines = [f"{self.method}: {self.positives:,} positives and {self.negatives:,} negatives"]
+        lines += self._at_real_prevalence()
+        lines.append(f"At 1% false positives, {self.recall_at_1_percent_fpr:.1%} of the positives are found.")
+        lines.append(f"At a probability of 0.5{', with the classes weighed equally' if self.balanced else ''}:")
         for name, short in NAMES.items():
-            lines.append(
-                "{:6} {:.4f}  (95%: {:.4f} to {:.4f})".format(short, self.figures[name], *self.intervals[name])
-            )
+            low, high = self.intervals[name]
+            lines.append(f"{short:6} {self.figures[name]:.4f}  (95%: {low:.4f} to {high:.4f})  {FULL_NAMES[name]}")
         return "\n".join(lines)
 
 
 def assess(examples: Examples, probabilities: Numbers, method: str, seed: int = 0) -> Evaluation:
+    """Return the figures that need no threshold of the model's own."""
     labels, balanced = examples.labels, examples.is_background
-    point = figures(labels, probabilities, class_weights(labels, 0.5 if balanced else None))
-    intervals = _intervals(examples, probabilities, balanced, seed)
-    return Evaluation(method, int(labels.sum()), int((~labels).sum()), balanced, point, intervals)
+    return Evaluation(
+        method,
+        positives=int(labels.sum()),
+        negatives=int((~labels).sum()),
+        balanced=balanced,
+        figures=figures(labels, probabilities, class_weights(labels, 0.5 if balanced else None)),
+        intervals=_intervals(examples, probabilities, balanced, seed),
+        recall_at_1_percent_fpr=recall_at(labels, probabilities, 0.01),
+        prevalence=examples.prevalence,
+    )
+
+
+def with_default_calls(
+    evaluation: Evaluation, examples: Examples, probabilities: Numbers, threshold: int
+) -> Evaluation:
+    """Add the figures of calling at `threshold` thousandths, and those of plain motif matching."""
+    labels, prevalence = examples.labels, examples.prevalence
+    called = to_thousandths(probabilities.astype(np.float32)) >= threshold
+    evaluation = replace(
+        evaluation, threshold=threshold / SCALE, default_calls=call_figures(labels, called, prevalence)
+    )
+    if examples.motifs is None:
+        return evaluation
+    matching = (
+        call_figures(labels, matches_any(examples.motifs, examples.windows), prevalence) if examples.motifs else None
+    )
+    return replace(evaluation, motifs=[str(motif) for motif in examples.motifs], motif_matching=matching)

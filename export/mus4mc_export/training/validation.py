@@ -1,6 +1,7 @@
 """Cross-validation, the final fit beside it, and calibration."""
 
 import copy
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,11 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.progress import Progress
-from mus4mc.sequence.bases import Codes
-from mus4mc_export.data.datasets import Examples, Labels
+from mus4mc.sequence.bases import WINDOW, Codes
+from mus4mc_export.data.examples import Examples, Labels
 from mus4mc_export.data.folds import assign_folds
 from mus4mc_export.networks import ARCHITECTURES, Network
+from mus4mc_export.networks.table import TableNetwork
 from mus4mc_export.training.fitting import fit, logits
+from mus4mc_export.training.motif_units import with_motif_units
+from mus4mc_export.training.workers import exit_with_parent
 
 SCORED_BACKGROUND = 100_000
 _LEAST_SLOPE = 0.01
@@ -44,7 +48,10 @@ class Trainer:
         recipe = replace(network.background_recipe if examples.is_background else network.recipe, **self.changes)
         if self.start_from:  # tying would first wipe out the far weights that it has learned
             recipe = replace(recipe, sharing=0, rate=recipe.rate / 3)
-        fit(network, examples.positives, examples.negatives, recipe, seed, self.device)
+        positives, negatives = examples.positives, examples.negatives
+        fit(network, positives, negatives, recipe, seed, self.device)
+        if examples.motifs and isinstance(network, TableNetwork):
+            return with_motif_units(network.fold(), examples.motifs, positives, negatives)
         return network
 
 
@@ -64,8 +71,11 @@ def _on_one_thread(job: Callable[[], Result]) -> Result:
 def run_fits(jobs: Sequence[Callable[[], Any]], workers: int, progress: bool = False) -> list[Any]:
     """Run jobs side by side, each in a process, since torch's seed is global."""
     results = []
+    pool = Parallel(
+        min(workers, len(jobs)), "loky", return_as="generator", initializer=exit_with_parent, initargs=(os.getpid(),)
+    )
     with Progress("training", len(jobs), "fits", progress) as bar:
-        for result in Parallel(min(workers, len(jobs)), return_as="generator")(map(delayed(_on_one_thread), jobs)):
+        for result in pool(map(delayed(_on_one_thread), jobs)):
             results.append(result)
             bar.advance(1, 1)
     return results
@@ -77,11 +87,12 @@ class Split(NamedTuple):
     scored: NDArray[np.int64]  # the windows that are scored when their fold is held out
 
     @classmethod
-    def of(cls, examples: Examples, folds: int, seed: int, at_random: bool = False) -> "Split":
+    def of(
+        cls, examples: Examples, folds: int, seed: int, at_random: bool = False, background: int = SCORED_BACKGROUND
+    ) -> "Split":
+        """Of plentiful negatives, at most `background` are scored."""
         groups = np.arange(len(examples.labels)) if at_random else examples.groups
-        return cls(
-            examples, assign_folds(examples.labels, groups, folds, seed), examples.thinned(SCORED_BACKGROUND, seed)
-        )
+        return cls(examples, assign_folds(examples.labels, groups, folds, seed), examples.thinned(background, seed))
 
     @property
     def folds(self) -> range:
@@ -117,7 +128,8 @@ def fold_jobs(trainer: Trainer, split: Split, seed: int) -> list[Callable[[], An
     """Return a job for each fold, which gives its held-out logits."""
 
     def held_out_logits(fold: int) -> Floats:
-        return logits(trainer(split.training(fold), seed + fold), split.testing(fold))
+        network = trainer(split.training(fold), seed + fold)
+        return logits(network.for_export(), split.testing(fold))
 
     return [partial(held_out_logits, fold) for fold in split.folds]
 
@@ -141,5 +153,7 @@ def baseline_logits(split: Split) -> Floats:
         training = training.where(training.thinned(20_000))
         regression = LogisticRegression(C=0.03, class_weight="balanced", max_iter=500)
         regression.fit(one_hot(training.windows), training.labels)
-        by_fold.append(regression.decision_function(one_hot(split.testing(fold))))
+        weights = regression.coef_.reshape(WINDOW, 4).astype(np.float32)
+        columns = enumerate(split.testing(fold).T)
+        by_fold.append(sum((weights[column, bases] for column, bases in columns), start=regression.intercept_))
     return split.gather(by_fold)
