@@ -76,7 +76,7 @@ def finish(
         network.architecture,
         examples.modification,
         examples.molecule,
-        training=examples.description | {"positive_windows": int(held_out.labels.sum())},
+        training={"positive_windows": int(held_out.labels.sum())} | examples.description,
         validation={},
         background_at_or_above=count_at_or_above(calibrated[~held_out.labels]),
         written_by=f"mus4mc {__version__}",

@@ -39,6 +39,11 @@ def _is_thousandths(value: object) -> bool:
     return type(value) is int and 0 <= value <= SCALE
 
 
+def _is_composition(value: Any) -> bool:
+    """A composition has a positive number for each 4-mer."""
+    return _is_list_of(value, int, float) and len(value) == 4**4 and all(0 < item < np.inf for item in value)
+
+
 @dataclass(frozen=True)
 class Card:
     architecture: str
@@ -62,7 +67,7 @@ class Card:
         counts = self.background_at_or_above
         sound = (
             all(isinstance(text, str) for text in texts)
-            and self.molecule in ("DNA", "RNA")
+            and self.molecule in defaults.MOLECULES
             and isinstance(self.training, dict)
             and isinstance(self.validation, dict)
             and _is_list_of(counts, int)
@@ -71,7 +76,9 @@ class Card:
             and counts[0] > 0
             and counts[-1] >= 0
             and (self.default_threshold is None or _is_thousandths(self.default_threshold))
-            and (self.composition is None or _is_list_of(self.composition, int, float))
+            and (self.composition is None or _is_composition(self.composition))
+            and type(self.format_version) is int
+            and self.format_version >= 1
             and (self.training_fingerprint is None or _is_list_of(self.training_fingerprint, int))
         )
         if not sound:
