@@ -127,7 +127,7 @@ def test_a_motif_across_the_origin_counts_on_a_circle():
     assert motifs(calls, genome, motif="CTAG:1").sites.tolist() == [0]
     table = motifs(calls, genome, motif="CTAG:1", circular="all", unmethylated="u.bed")
     assert (table.called.tolist(), table.sites.tolist()) == ([1], [2])
-    assert read_rows("u.bed") == [["c", "1", "2", "CTAG:1", "0", "-", "not_listed"]]
+    assert read_rows("u.bed") == [["c", "1", "2", "CTAG:1|not_listed", "0", "-"]]
 
 
 @pytest.mark.parametrize("only_the_motif", [False, True])
@@ -141,8 +141,8 @@ def test_sites_without_coverage_are_not_listed_as_unmethylated(only_the_motif):
     table = motifs(pileup, write_fasta("g.fa", {"c": sequence}), unmethylated="u.bed")
     assert table.to_text().splitlines()[1].split("\t")[:4] == ["GATC", "4", str(len(called)), str(len(sites))]
     assert (table.uncertain.tolist(), table.uncovered.tolist()) == ([len(partial)], [len(absent + shallow)])
-    expected = [(*site, "unmodified") for site in unmodified] + [(*site, "uncertain") for site in partial]
-    assert [(int(row[1]), row[5], row[6]) for row in read_rows("u.bed")] == expected
+    expected = [(*site, "GATC:4|unmodified") for site in unmodified] + [(*site, "GATC:4|uncertain") for site in partial]
+    assert [(int(row[1]), row[5], row[3]) for row in read_rows("u.bed")] == expected
 
 
 def test_calls_from_a_small_part_of_the_genome_are_enough():

@@ -89,7 +89,7 @@ def _bed_lines(
         contig, position = split_key(cytosines.keys[site])
         name = ",".join(str(motif) for motif, is_its in zip(motifs, listed[:, site], strict=True) if is_its)
         strand = "+" if cytosines.signs[site] > 0 else "-"
-        yield f"{genome.names[contig]}\t{position}\t{position + 1}\t{name}\t0\t{strand}\t{_EVIDENCE[verdicts[site]]}\n"
+        yield f"{genome.names[contig]}\t{position}\t{position + 1}\t{name}|{_EVIDENCE[verdicts[site]]}\t0\t{strand}\n"
 
 
 def _tabulate(genome: Genome, calls: Calls, motifs: list[Motif], unmethylated: TextOutput | None) -> MotifTable:
