@@ -79,12 +79,19 @@ class _Feed:
             self.error = error
 
 
+def _name_tree(contigs: Contigs, filled: list[int], offset: int) -> bytes:
+    """List the contigs that have records first. UCSC's reader fails on one of no bases."""
+    others = np.setdiff1d(np.flatnonzero(contigs.lengths), filled).tolist()
+    order = [*filled, *others] or [0]
+    return name_tree(Contigs([contigs.names[contig] for contig in order], contigs.lengths[order]), offset)
+
+
 def _without_records(columns: Columns, contigs: Contigs) -> bytes:
-    """Return a whole file, since the library writes none that has no record."""
+    """Return a file up to its closing magic, since the library writes none that has no record."""
     sql = _auto_sql(columns).encode() + b"\0"
     summary_at = HEADER.size + len(sql)
     names_at = summary_at + _SUMMARY_SIZE
-    names = name_tree(contigs, names_at)
+    names = _name_tree(contigs, [], names_at)
     data_at = names_at + len(names)
     record_count = struct.pack("<Q", 0)
     index_at = data_at + len(record_count)
@@ -92,7 +99,7 @@ def _without_records(columns: Columns, contigs: Contigs) -> bytes:
     magic = int.from_bytes(MAGIC, "little")
     header = HEADER.pack(magic, _VERSION, 0, *places, len(columns), len(columns), HEADER.size, summary_at, 0, 0)
     index = block_tree(np.empty(0, LEAF), index_at)
-    return header + sql + bytes(_SUMMARY_SIZE) + names + record_count + index + MAGIC
+    return header + sql + bytes(_SUMMARY_SIZE) + names + record_count + index
 
 
 def _copy_with_all_names(draft: Path, out: PendingFile, contigs: Contigs, filled: list[int]) -> None:
@@ -104,22 +111,16 @@ def _copy_with_all_names(draft: Path, out: PendingFile, contigs: Contigs, filled
         file.seek(0)
         while block := file.read(1 << 20):
             out.write(block)
-    order = [*filled, *sorted(set(range(len(contigs.names))) - set(filled))]
     fields = list(HEADER.unpack(header))
     fields[_NAME_TREE_FIELD] = out.size
-    out.write(name_tree(Contigs([contigs.names[contig] for contig in order], contigs.lengths[order]), out.size))
-    out.write(MAGIC)
+    out.write(_name_tree(contigs, filled, out.size))
     out.overwrite_start(HEADER.pack(*fields))
 
 
-def write_bigbed(out: PendingFile, contigs: Contigs, columns: Columns, rows: Iterator[Row]) -> None:
-    """Write rows that come a contig at a time, by rising start. The caller publishes the file."""
+def _write_records(out: PendingFile, contigs: Contigs, columns: Columns, rows: Iterable[Row]) -> None:
     import pybigtools
 
-    if (first := next(rows, None)) is None:
-        out.write(_without_records(columns, contigs))
-        return
-    feed = _Feed(chain([first], rows))
+    feed = _Feed(rows)
     lengths = {str(contig): length for contig, length in enumerate(contigs.lengths.tolist())}
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "draft.bb")
@@ -129,10 +130,20 @@ def write_bigbed(out: PendingFile, contigs: Contigs, columns: Columns, rows: Ite
         _copy_with_all_names(draft, out, contigs, feed.contigs)
 
 
+def write_bigbed(out: PendingFile, contigs: Contigs, columns: Columns, rows: Iterator[Row], label: bytes = b"") -> None:
+    """Write rows that come a contig at a time, by rising start. The caller publishes the file."""
+    if (first := next(rows, None)) is None:
+        out.write(_without_records(columns, contigs))
+    else:
+        _write_records(out, contigs, columns, chain([first], rows))
+    out.write(label + MAGIC)
+
+
 class BigBedJoiner(Joiner):
     """Takes chunks of BED text. They wait on disk, since the library must be given all rows in one call."""
 
     appends_in_place = False
+    check_contigs = staticmethod(check_contigs)
 
     def __init__(self, file: PendingFile, contigs: Contigs, label: TrackLabel) -> None:
         check_contigs(str(file.path), contigs)
@@ -152,5 +163,5 @@ class BigBedJoiner(Joiner):
             yield numbers[name], int(start), int(end), rest[:-1].decode()
 
     def finish(self) -> None:
-        write_bigbed(self.file, self.contigs, _CALL_COLUMNS, self._rows())
+        write_bigbed(self.file, self.contigs, _CALL_COLUMNS, self._rows(), self.label.to_bytes())
         super().finish()
