@@ -1,0 +1,71 @@
+"""What the page draws: bars for values, and marks for places. Never many more of them than there are pixels."""
+
+import re
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.sequence.bases import Positions
+
+Shape = dict[str, Any]  # a feature, as igv.js takes it
+MOST_SHAPES = 20_000  # more marks than this in one view are merged by pixel
+
+
+class Kind(StrEnum):
+    """What a track holds. Each has a colour of its own, the same in every browser."""
+
+    SCORES = "scores"
+    CALLS = "calls"
+    DENSITY = "density"
+    GENES = "genes"
+    REGIONS = "regions"
+    SITES = "scores or calls"  # the two look alike without the scan's summary
+    VALUES = "values"  # from another program
+
+    @property
+    def is_probability(self) -> bool:
+        """Probabilities get an axis from 0 to 1, and all else one that fits the values in view."""
+        return self not in (Kind.DENSITY, Kind.VALUES)
+
+    @property
+    def colour(self) -> str:
+        """Return red, green and blue, as in 33,102,172."""
+        return _COLOURS.get(self, _COLOURS[Kind.SCORES])
+
+
+_COLOURS = {
+    Kind.SCORES: "33,102,172",
+    Kind.CALLS: "178,24,43",
+    Kind.DENSITY: "27,120,55",
+    Kind.GENES: "118,42,131",
+    Kind.REGIONS: "179,88,6",
+}
+
+
+def _by_pixel(starts: Positions, ends: Positions, bases_per_pixel: float) -> tuple[Positions, Positions, Positions]:
+    """Group sorted records by the pixel in which they start. Return each group's first record, start and end."""
+    pixels = starts // max(bases_per_pixel, 1)
+    firsts = np.flatnonzero(np.diff(pixels, prepend=-1))
+    return firsts, starts[firsts], np.maximum.reduceat(ends, firsts)
+
+
+def bars(starts: Positions, ends: Positions, values: NDArray[Any], bases_per_pixel: float) -> list[Shape]:
+    """Return a bar for each record, or for the mean of those that share a pixel."""
+    firsts, bar_starts, bar_ends = _by_pixel(starts, ends, bases_per_pixel)
+    means = np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values))
+    bar_ends = np.maximum(bar_ends, bar_starts + int(bases_per_pixel))  # a thinner bar would be too faint to see
+    columns = zip(bar_starts.tolist(), bar_ends.tolist(), means.round(6).tolist(), strict=True)
+    return [{"start": start, "end": end, "value": value} for start, end, value in columns]
+
+
+def merged_marks(starts: Positions, ends: Positions, bases_per_pixel: float) -> list[Shape]:
+    """Return one mark for all records that start in the same pixel."""
+    _, mark_starts, mark_ends = _by_pixel(starts, ends, bases_per_pixel)
+    return [{"start": start, "end": end} for start, end in zip(mark_starts.tolist(), mark_ends.tolist(), strict=True)]
+
+
+def plain_label(text: str) -> str:
+    """Keep only plain characters, for other browsers: a hub cannot escape anything, and some show labels as HTML."""
+    return re.sub(r"[^A-Za-z0-9_.,:() +-]", "_", text)
