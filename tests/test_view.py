@@ -1,43 +1,51 @@
-import gzip
+"""`view` without a browser: what it serves, what it refuses, and how it reads genes."""
+
 import http.client
 import json
-import shutil
-from contextlib import closing, contextmanager
+import random
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-from xml.etree import ElementTree
+from urllib.parse import urlencode, urlsplit
 
 import numpy as np
-import pysam
 import pytest
 
 import mus4mc
-from reference import random_sequence, read_rows, write_fasta
-from synthetic_genome import write_genome
+from reference import read_rows, write_fasta
 
-MARKUP = "<img src=x onerror=\"document.title='hit'\">"
-MARKUP_CONTIG = "<img/src=x/onerror=document.title='hit'>"
-READ_TRACKS = """async (locus) => {
-  const browser = await window.browserReady;
-  await browser.search(locus);
-  await browser.updateViews();
-  const found = {};
-  for (const { track, viewports } of browser.trackViews) {
-    const cache = viewports[0].featureCache;
-    if (track.type === "sequence") found.sequence = [cache?.features.bpStart, cache?.features.sequence];
-    else if (track.url) found[track.name] = {
-      range: track.dataRange,
-      features: (cache?.features ?? []).map((f) => [f.start, f.end, f.name ? Number(f.name) : f.value]),
-    };
-  }
-  return found;
-}"""
-# The page merges summaries into pixels, so exact values come from its reader.
-READ_ZOOM_LEVEL = """async () => {
-  const [track] = (await window.browserReady).findTracks("name", "a.bw");
-  const features = await track.featureSource.reader.readFeatures("big", 0, "big", 2e6, 1500, "mean");
-  return features.map((f) => [f.start, f.end, f.value]);
-}"""
+GTF = """\
+chr1 x gene 1001 3000 . + . gene_id "G1"; gene_name "Alpha";
+chr1 x transcript 1001 3000 . + . gene_id "G1"; transcript_id "T1"; gene_name "Alpha";
+chr1 x exon 2501 3000 . + . gene_id "G1"; transcript_id "T1"; gene_name "Alpha";
+chr1 x exon 1001 1500 . + . gene_id "G1"; transcript_id "T1"; gene_name "Alpha";
+chr1 x CDS 1201 1500 . + 0 gene_id "G1"; transcript_id "T1"; gene_name "Alpha";
+chr1 x transcript 1001 1500 . + . gene_id "G1"; transcript_id "T2"; gene_name "Alpha";
+chr1 x exon 1001 1500 . + . gene_id "G1"; transcript_id "T2"; gene_name "Alpha";
+chr1 x gene 5001 6000 . - . gene_id "G2"; gene_name "Beta";
+"""
+GFF = """\
+chr1 x region 1 20000 . + . ID=chr1
+chr1 x exon 1001 1500 . + . Parent=T1,T2
+chr1 x gene 1001 3000 . + . ID=G1;Name=Alpha
+chr1 x mRNA 1001 3000 . + . ID=T1;Parent=G1
+chr1 x lnc_RNA 1001 1500 . + . ID=T2;Parent=G1
+chr1 x exon 2501 3000 . + . Parent=T1
+chr1 x CDS 1201 1500 . + 0 ID=c1;Parent=T1
+chr1 x pseudogene 5001 6000 . - . ID=G2;Name=Beta
+"""
+EXONS_ONLY = "".join(line for line in GTF.splitlines(True) if " transcript " not in line and " gene 1001" not in line)
+BED12 = """\
+chr1 1000 3000 Alpha 0 + 1200 1500 0 2 500,500, 0,1500,
+chr1 1000 1500 Alpha 0 + 1000 1000 0 1 500, 0,
+chr1 5000 6000 Beta 0 - 5000 6000 0 0 0 0
+"""
+
+
+def write_table(path, text):
+    """Part the columns by tabs, but leave the spaces of a GTF's ninth."""
+    most = -1 if path.endswith(".bed") else 8
+    Path(path).write_text("".join(line.replace(" ", "\t", most) for line in text.splitlines(True)))
+    return path
 
 
 def get(url, path, **headers):
@@ -47,21 +55,17 @@ def get(url, path, **headers):
         return response.status, response.read()
 
 
-@contextmanager
-def page_of(viewer):
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with (
-        viewer,
-        sync_api.sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as browser,
-    ):
-        page, requests = browser.new_page(viewport={"width": 1200, "height": 520}), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(viewer.url)
-        yield page
-        assert [url for url in requests if not url.startswith((viewer.url, "data:", "blob:"))] == []
+def ask(viewer, address, **query):
+    return json.loads(get(viewer.url, f"{urlsplit(viewer.url).path}{address}?{urlencode(query)}")[1])
+
+
+def shapes(viewer, contig, start=0, end=10**6, bases_per_pixel=1, track=0):
+    return ask(viewer, "shapes", track=track, contig=contig, start=start, end=end, bases_per_pixel=bases_per_pixel)
+
+
+def first_locus(tracks, genome, locus):
+    with mus4mc.view(tracks, genome, locus=locus) as viewer:
+        return tuple(ask(viewer, "config.json")["locus"].values())
 
 
 def test_only_the_named_files_are_served_and_in_ranges(genome):
@@ -80,96 +84,102 @@ def test_bad_input(refused, genome):
     write_fasta("other.fa", {"scaffold": "ACGT"})
     assert "has no contig 'chr2'" in refused("view", "a.bw", "--genome", "other.fa")
     assert "no such file" in refused("view", "b.bw", "--genome", genome)
+    assert "past the end" in refused("view", "a.bw", "--genome", genome, "--locus", "chrM:301-400")
+    assert "no gene" in refused("view", write_table("g.gtf", GTF), "--genome", genome, "--locus", "Gamma")
+    assert "no contig 'chr1'" in refused("view", "g.gtf", "--genome", "other.fa")
 
 
-def test_the_written_genome_fits_the_tracks_whatever_its_form(refused, genome, contigs):
-    Path("ragged.fa").write_bytes(genome.read_bytes().replace(b"ACGTA", b"AC\nGTA"))
-    pysam.tabix_compress("ragged.fa", "ragged.fa.gz")
-    mus4mc.scan(genome, "a.bw", contig_names="ensembl")
-    mus4mc.write_browser_files("a.bw", "ragged.fa.gz", "site")
-    with pysam.FastaFile("site/mus4mc-genome.fa") as fasta:
-        assert fasta.fetch("1") == contigs["chr1"]
-    mus4mc.scan(genome, "b.bw")
-    assert "another track calls" in refused("view", "a.bw", "b.bw", "--genome", genome)
+@pytest.mark.parametrize("track", ["a.bw", "a.bb", "a.bed.gz", "a.bedGraph"])
+@pytest.mark.parametrize("change", [-1, 1])
+def test_a_genome_of_other_lengths_is_refused(refused, genome, contigs, track, change):
+    mus4mc.scan(genome, calls=track, fpr=0.1)
+    write_fasta("other.fa", contigs | {"chr1": (contigs["chr1"] + "A")[: 20_000 + change]})
+    message = refused("view", track, "--genome", "other.fa")
+    assert "20,000" in message and f"{20_000 + change:,}" in message
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_written_files_hold_relative_paths_and_keep_names_as_text(run, genome, contigs, packed):
-    odd = f"={MARKUP} #1.bw"
-    if packed:
-        genome.write_bytes(gzip.compress(genome.read_bytes()))
-    mus4mc.scan(genome, [odd], calls="c.bed.gz", density="d.bw")
-    assert run("view", odd, "c.bed.gz", "d.bw", "--genome", genome, "--write", "site", "--assembly", "mm39").status == 0
-    stanzas = [
-        dict(line.split(" ", 1) for line in text.splitlines())
-        for text in Path("site/hub.txt").read_text().split("\n\n")
+def test_text_without_its_summary_is_refused_if_it_runs_past_a_contig(refused, genome, contigs):
+    mus4mc.scan(genome, "a.bed")
+    Path("a.bed.json").unlink()
+    write_fasta("other.fa", contigs | {"chr1": contigs["chr1"][:9000]})
+    assert "another genome" in refused("view", "a.bed", "--genome", "other.fa")
+
+
+def test_a_label_follows_the_content_and_not_the_name(genome):
+    mus4mc.scan(genome, "a.bed", calls="c.bed", density="d.bed", min_prob=0.7, model="mouse")
+    Path("c.bed").replace("a.bed")
+    Path("lone").mkdir()
+    Path("d.bed").replace("lone/d.bed")
+    with mus4mc.view(["a.bed", "lone/d.bed"], genome) as viewer:
+        labels = [track["name"] for track in ask(viewer, "config.json")["tracks"]]
+    assert labels == ["a.bed: calls, model mouse, threshold 0.700", "d.bed: density, model and threshold unknown"]
+
+
+def test_a_bar_is_the_mean_of_the_sites_in_its_pixel(genome):
+    mus4mc.scan(genome, "a.bed.gz")
+    sites = np.array([row[1:4] for row in read_rows("a.bed.gz") if row[0] == "chr1"], float)
+    with mus4mc.view("a.bed.gz", genome) as viewer:
+        bars = shapes(viewer, "chr1", bases_per_pixel=250)
+        assert shapes(viewer, "gap") == []
+    expected = [sites[sites[:, 0] // 250 == pixel, 2].mean() for pixel in range(80)]
+    np.testing.assert_allclose([bar["value"] for bar in bars], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("g.gtf", GTF), ("g.gff3", GFF), ("exons.gtf", EXONS_ONLY), ("g.bed", BED12)],
+    ids=lambda t: t[:9],
+)
+def test_every_form_of_annotation_gives_the_same_transcripts(genome, name, text):
+    lines = text.splitlines(True)
+    random.Random(0).shuffle(lines)
+    with mus4mc.view(write_table(name, "".join(lines)), genome) as viewer:
+        coding, short, bare = shapes(viewer, "chr1")
+    assert [(s["name"], s["start"], s["end"], s["strand"], s["row"]) for s in (coding, short, bare)] == [
+        ("Alpha", 1000, 3000, "+", 0),
+        ("Alpha", 1000, 1500, "+", 1),
+        ("Beta", 5000, 6000, "-", 0),
     ]
-    assert (stanzas[0]["useOneFile"], stanzas[1], stanzas[2]["viewLimits"]) == ("on", {"genome": "mm39"}, "0:1")
-    assert [unquote(stanza["bigDataUrl"]) for stanza in stanzas[2:]] == [f"../{odd}", "../d.bw"]
-    session = ElementTree.parse("site/igv_session.xml").getroot()
-    assert [resource.get("path") for resource in session.iter("Resource")] == [f"../{odd}", "../c.bed.gz", "../d.bw"]
-    with pysam.FastaFile(f"site/{session.get('genome')}") as fasta:
-        assert fasta.fetch("chr1") == contigs["chr1"]
-    tracks = json.loads(Path("site/jbrowse.json").read_text())["tracks"]
-    assert [track["adapter"]["type"] for track in tracks] == ["BigWigAdapter", "BedTabixAdapter", "BigWigAdapter"]
-    assert unquote(tracks[0]["adapter"]["bigWigLocation"]["uri"]) == f"../{odd}"
-    assert "<" not in Path("site/hub.txt").read_text() + Path("site/jbrowse.json").read_text()
+    assert coding["exons"] == [
+        {"start": 1000, "end": 1500, "cdStart": 1200, "cdEnd": 1500},
+        {"start": 2500, "end": 3000, "utr": True},
+    ]
+    assert short["exons"] == [{"start": 1000, "end": 1500, "utr": True}]
+    assert first_locus(name, genome, "alpha") == ("chr1", 800, 3200)
 
 
-@pytest.mark.browser
-@pytest.mark.parametrize("bgzipped", [False, True])
-def test_igv_reads_our_values_zoomed_in_and_out(bgzipped):
-    genome = write_genome(Path("g.fa"), {"first": 5000, "big": 2_000_000})
-    with pysam.FastaFile("g.fa") as fasta:
-        bases = fasta.fetch("big", 100_000, 100_100)
-    if bgzipped:
-        pysam.tabix_compress("g.fa", genome := "g.fa.gz")
-    names = ["a.bw", "a.bedGraph.gz", "c.bed.gz", "c.bed", "d.bw"]
-    mus4mc.scan(genome, names[:2], calls="c.bed.gz", density="d.bw", fpr=0.1)
+def test_feature_takes_the_rows_of_one_type(genome):
+    with mus4mc.view(write_table("g.gtf", GTF), genome, feature="CDS") as viewer:
+        assert [(shape["start"], shape["end"]) for shape in shapes(viewer, "chr1")] == [(1200, 1500)]
+
+
+def test_names_are_found_by_identifier_and_never_guessed(genome):
+    assert first_locus(write_table("g.gtf", GTF), genome, "T2") == ("chr1", 950, 1550)
+    assert first_locus("g.gtf", genome, "G2") == ("chr1", 4900, 6100)
+    write_table("r.bed", "chr1 100 200 dl\nchr2 100 200 Dl\nchr1 500 600 twice\nchr2 500 600 twice\n")
+    assert [first_locus("r.bed", genome, name)[0] for name in ("dl", "Dl")] == ["chr1", "chr2"]
+    with pytest.raises(mus4mc.Mus4mcError, match=r"2 places.*chr2:501-600.*chr1:501-600"):
+        first_locus("r.bed", genome, "twice")
+
+
+def test_a_gene_across_the_origin_is_drawn_at_both_ends(genome):
+    write_table("g.gff", "chrM x region 1 300 . + . ID=m;Is_circular=true\nchrM x gene 251 340 . + . ID=g;Name=wrap\n")
+    with mus4mc.view("g.gff", genome, locus="wrap") as viewer:
+        assert [(shape["start"], shape["end"]) for shape in shapes(viewer, "chrM")] == [(0, 40), (250, 300)]
+
+
+def test_a_scans_rows_are_still_shown_once_sorted_by_score(genome):
     mus4mc.scan(genome, calls="c.bed", fpr=0.1)
-    sites, calls = (np.array([r[1:4] for r in read_rows(name) if r[0] == "big"], float) for name in names[1:3])
-    with page_of(mus4mc.view(names, genome)) as page:
-        near, far = (page.evaluate(READ_TRACKS, locus) for locus in ("big:100001-100200", "big"))
-        summaries = page.evaluate(READ_ZOOM_LEVEL)
-
-    def at_locus(rows):
-        return np.array([row for row in rows if 100_000 <= row[0] < 100_200])
-
-    assert len(at_locus(calls))
-    for name, expected in zip(names, (sites, sites, calls, calls), strict=False):
-        np.testing.assert_allclose(at_locus(near[name]["features"]), at_locus(expected), rtol=0, atol=1e-6)
-    assert near["sequence"][1][100_000 - near["sequence"][0] :][:100].upper() == bases.upper()
-    assert near["a.bw"]["range"] == far["a.bw"]["range"] == {"min": 0, "max": 1}
-    assert 500 < len(far["a.bw"]["features"]) < 10_000
-    assert np.mean([value for *_, value in far["a.bw"]["features"]]) == pytest.approx(sites[:, 2].mean(), abs=0.002)
-    assert len(summaries) == 2000
-    for start, end, value in summaries[::100]:
-        assert value == pytest.approx(sites[(sites[:, 0] >= start) & (sites[:, 0] < end), 2].mean(), abs=1e-5)
-    assert np.mean([value for *_, value in far["d.bw"]["features"]]) == pytest.approx(
-        len(calls) / len(sites), abs=0.002
-    )
+    best = sorted(read_rows("c.bed"), key=lambda row: row[3])[-50:]
+    Path("best.bed").write_text("".join("\t".join(row) + "\n" for row in best))
+    with mus4mc.view("best.bed", genome) as viewer:
+        assert [s["start"] for s in shapes(viewer, "chr2")] == sorted(int(r[1]) for r in best if r[0] == "chr2")
 
 
-@pytest.mark.browser
-def test_igv_finds_one_of_70000_contigs():
-    genome = write_genome(Path("g.fa"), {f"s{n}": 80 for n in range(70_000)})
-    mus4mc.scan(genome, ["a.bw", "a.bg"])
-    with page_of(mus4mc.view("a.bw", genome)) as page:
-        features = page.evaluate(READ_TRACKS, "s69001:1-80")["a.bw"]["features"]
-    np.testing.assert_allclose(
-        features, np.array([r[1:] for r in read_rows("a.bg") if r[0] == "s69001"], float), atol=1e-6
-    )
-
-
-@pytest.mark.browser
-def test_names_stay_text_in_the_page():
-    genome = write_fasta(f"{MARKUP}.fa", {MARKUP_CONTIG: random_sequence(900), "b": random_sequence(900)})
-    mus4mc.scan(genome, [f"{MARKUP}.bw", f"{MARKUP}.bed"])
-    with page_of(mus4mc.view([f"{MARKUP}.bw", f"{MARKUP}.bed"], genome)) as page:
-        page.evaluate("async () => { await window.browserReady; }")
-        labels = page.locator(".igv-track-label").all_text_contents()
-        page.locator(".igv-track-label").last.click()
-        page.locator(".igv-viewport canvas").last.click(position={"x": 1500, "y": 12}, force=True)
-        page.wait_for_timeout(700)
-        assert {f"{MARKUP}.bw", f"{MARKUP}.bed"} <= set(labels)
-        assert page.locator("img[src^=x]").count() == 0 and page.title() == "mus4mc"
+@pytest.mark.parametrize("name", ["a.bed", "a.bedGraph"])
+def test_scores_under_a_track_line_are_still_bars(genome, name):
+    mus4mc.scan(genome, name)
+    values = [float(row[3]) for row in read_rows(name) if row[0] == "chrM"]
+    Path(name).write_text(f"track name=mine\n{Path(name).read_text()}")
+    with mus4mc.view(name, genome) as viewer:
+        assert [bar["value"] for bar in shapes(viewer, "chrM")] == values

@@ -1,93 +1,103 @@
-"""Files that open tracks in other browsers: a UCSC hub, an IGV desktop session and a JBrowse 2 config."""
+"""Write a folder that opens tracks in other browsers."""
 
-import json
 import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
-from xml.etree import ElementTree
 
-from mus4mc.browser.track_set import Track, TrackSet, open_track_set
+from mus4mc.browser import config_texts
+from mus4mc.browser.annotations import BED12_COLUMNS, Annotation
+from mus4mc.browser.assemblies import KNOWN_ASSEMBLIES, recognise_assembly
+from mus4mc.browser.config_texts import Listing
+from mus4mc.browser.earlier_files import is_from_earlier_release
+from mus4mc.browser.own_files import Content, write_own_files
+from mus4mc.browser.scan_tracks import ScanTrack
+from mus4mc.browser.track_set import TrackSet
+from mus4mc.browser.two_bit import write_two_bit
+from mus4mc.errors import UsageError
 from mus4mc.io.paths import PathLike
-from mus4mc.io.writing import check_outputs, write_whole
+from mus4mc.io.writing import PendingFile
+from mus4mc.tracks.bigbed import check_contigs, write_bigbed
+from mus4mc.tracks.records import Contigs
 
 log = logging.getLogger(__name__)
 
-_ASSEMBLY_BY_LONGEST_CONTIG = {195_154_279: "mm39", 195_471_971: "mm10"}
-Relative = Callable[[Path], str]
+_HUB, _SESSION, _JBROWSE = "hub.txt", "igv_session.xml", "jbrowse.json"
+_GENOME = "mus4mc-genome"
+_NOT_IN_ASSEMBLY_NAME = re.compile(r"[^A-Za-z0-9_.-]")
 
 
-def _label(text: str) -> str:
-    """Hubs cannot escape anything, and browsers may show a label as HTML, so keep only plain characters."""
-    return re.sub(r"[^A-Za-z0-9_. +-]", "_", text)
+def _copy(source: Path, out: PendingFile) -> None:
+    with source.open("rb") as file:
+        shutil.copyfileobj(file, out)
 
 
-def _hub(track_set: TrackSet, assembly: str, relative: Relative) -> str:
-    stanzas = [
-        "hub mus4mc\nshortLabel mus4mc\nlongLabel Cytosine scores from mus4mc\nuseOneFile on\nemail none",
-        f"genome {assembly}",
-    ]
-    for number, track in enumerate(track_set.tracks, 1):
-        if track.format != "bigWig":
-            log.warning("%s is left out of the hub, which takes only bigWig", track.path.name)
-            continue
-        scale = "autoScale on\nalwaysZero on" if track.is_density else "autoScale off\nviewLimits 0:1"
-        label = _label(track.path.name)
-        stanzas.append(
-            f"track mus4mc{number}\ntype bigWig 0 1\nbigDataUrl {quote(os.fsencode(relative(track.path)))}\n"
-            f"shortLabel {label}\nlongLabel {label}\nvisibility full\nwindowingFunction mean\n{scale}"
+class _Folder:
+    """Gathers each file's content, by name."""
+
+    def __init__(self, path: Path, track_set: TrackSet) -> None:
+        self.path, self._set = path, track_set
+        self.contents: dict[str, Content] = {}
+        self.listings: list[Listing] = []
+        self.hub_listings: list[Listing] = []
+
+    def _relative(self, path: Path) -> str:
+        return os.path.relpath(path.parent.resolve() / path.name, self.path)
+
+    def add_fasta(self) -> str:
+        """A copy, not a link: IGV would follow a link, and write an index of its own beside the user's file."""
+        genome = self._set.genome
+        block_index = genome.gzi.read_bytes()
+        name = f"{_GENOME}.fa.gz" if block_index else f"{_GENOME}.fa"
+        if self.path / name != genome.readable:
+            self.contents[name] = partial(_copy, genome.readable)
+        self.contents[f"{name}.fai"] = self._set.fasta_index(self._set.names)
+        if block_index:
+            self.contents[f"{name}.gzi"] = block_index
+        return name
+
+    def add_two_bit(self) -> str:
+        name = f"{_GENOME}.2bit"
+        self.contents[name] = partial(write_two_bit, genome=self._set.genome, names=self._set.names)
+        return name
+
+    def add_scan_track(self, track: ScanTrack) -> None:
+        path, tabix = self._relative(track.path), self._relative(track.tabix) if track.tabix else None
+        listing = Listing(track.path.name, track.caption, track.kind, track.has_bars, track.format, path, tabix)
+        self.listings.append(listing._replace(is_large=track.widest_view is not None))
+        if track.is_text:
+            log.warning("%s is left out of the hub, which takes only .bw and .bb", track.path.name)
+        else:
+            self.hub_listings.append(listing)
+
+    def add_annotation(self, number: int, track: Annotation) -> None:
+        """Write the regions as the page shows them, since users' files come in forms that other browsers refuse."""
+        text, binary = f"mus4mc-track{number}.bed", f"mus4mc-track{number}.bb"
+        contigs = Contigs(self._set.names, self._set.genome.lengths)
+        check_contigs(binary, contigs)
+        rows = list(track.bed12_rows())
+        self.contents[text] = "".join(
+            f"{contigs.names[contig]}\t{start}\t{end}\t{rest}\n" for contig, start, end, rest in rows
         )
-    return "\n\n".join(stanzas) + "\n"
+        self.contents[binary] = partial(write_bigbed, contigs=contigs, columns=BED12_COLUMNS, rows=iter(rows))
+        listing = Listing(track.path.name, track.caption, track.kind, False, "bed", text)
+        self.listings.append(listing)
+        self.hub_listings.append(listing._replace(format="bigBed", path=binary))
 
 
-def _igv_session(track_set: TrackSet, fasta: Path, relative: Relative) -> str:
-    session = ElementTree.Element("Session", genome=relative(fasta), locus=track_set.locus_text, version="8")
-    resources = ElementTree.SubElement(session, "Resources")
-    panel = ElementTree.SubElement(session, "Panel", name="DataPanel")
-    for track in track_set.tracks:
-        path = relative(track.path)
-        ElementTree.SubElement(
-            resources, "Resource", {"path": path} | ({"index": relative(track.tabix)} if track.tabix else {})
-        )
-        element = ElementTree.SubElement(panel, "Track", id=path, name=_label(track.path.name))
-        if track.format != "bed":
-            element.set("autoScale", str(track.is_density).lower())
-            ElementTree.SubElement(element, "DataRange", minimum="0.0", baseline="0.0", maximum="1.0", type="LINEAR")
-    ElementTree.indent(session)
-    return ElementTree.tostring(session, "unicode", xml_declaration=True) + "\n"
-
-
-def _jbrowse(track_set: TrackSet, assembly: str, fasta: Path, relative: Relative) -> str:
-    def location(path: Path | str) -> dict[str, str]:
-        return {"uri": quote(os.fsencode(relative(Path(path)))), "locationType": "UriLocation"}
-
-    def adapter(track: Track) -> dict[str, Any]:
-        kind = track.format[0].upper() + track.format[1:]
-        if not track.tabix:
-            return {"type": f"{kind}Adapter", f"{track.format}Location": location(track.path)}
-        index = {"location": location(track.tabix), "indexType": track.tabix.suffix[1:].upper()}
-        return {"type": f"{kind}TabixAdapter", f"{track.format}GzLocation": location(track.path), "index": index}
-
-    tracks = []
-    for number, track in enumerate(track_set.tracks, 1):
-        kind = "FeatureTrack" if track.format == "bed" else "QuantitativeTrack"
-        entry = {"type": kind, "trackId": f"mus4mc{number}", "name": _label(track.path.name)}
-        axis = {"type": "LinearWiggleDisplay", "displayId": f"mus4mc{number}-axis", "minScore": 0}
-        displays = [] if track.format == "bed" else [axis | ({} if track.is_density else {"maxScore": 1})]
-        tracks.append(entry | {"assemblyNames": [assembly], "adapter": adapter(track), "displays": displays})
-    sequence = {
-        "type": "IndexedFastaAdapter",
-        "fastaLocation": location(fasta),
-        "faiLocation": location(f"{fasta}.fai"),
-    }
-    if fasta.suffix == ".gz":
-        sequence |= {"type": "BgzipFastaAdapter", "gziLocation": location(f"{fasta}.gzi")}
-    reference = {"type": "ReferenceSequenceTrack", "trackId": f"{assembly}-sequence", "adapter": sequence}
-    return json.dumps({"assemblies": [{"name": assembly, "sequence": reference}], "tracks": tracks}, indent=1) + "\n"
+def _hosted_assembly(track_set: TrackSet, given: str | None) -> str | None:
+    """Return the name under which UCSC has the genome, if it has."""
+    recognised = recognise_assembly(track_set.names, track_set.genome.lengths)
+    if given is None:
+        return recognised
+    if not given or _NOT_IN_ASSEMBLY_NAME.search(given):
+        raise UsageError(f"--assembly must be a name such as mm39 or GCF_000001635.27, not {given!r}")
+    if given in KNOWN_ASSEMBLIES and recognised not in (None, given):
+        raise UsageError(f"--assembly is {given}, but the contigs have the lengths of {recognised}")
+    return given
 
 
 def write_browser_files(
@@ -97,36 +107,36 @@ def write_browser_files(
     *,
     assembly: str | None = None,
     locus: str | None = None,
+    feature: str | None = None,
     contig_names: str | None = None,
     aliases: PathLike | None = None,
 ) -> list[Path]:
-    """Write the three files, and return their paths. They name the tracks by relative paths."""
-    track_set, folder = open_track_set(tracks, genome, locus, contig_names, aliases), Path(directory).resolve()
-    known = _ASSEMBLY_BY_LONGEST_CONTIG.get(int(track_set.genome.lengths.max()))
-    assembly = _label(assembly or known or track_set.genome.source.name.split(".")[0] or "genome").replace(" ", "_")
+    """Write a UCSC hub, an IGV session and a JBrowse 2 config, and return their paths.
 
-    def relative(path: Path) -> str:
-        return os.path.relpath(path.parent.resolve() / path.name, folder)
-
-    # Browsers look for an index beside the FASTA, and the user's folder is not ours to write in.
-    block_index = track_set.genome.gzi.read_bytes()
-    fasta = folder / f"mus4mc-genome.fa{'.gz' * bool(block_index)}"
-    texts = {
-        folder / "hub.txt": _hub(track_set, assembly, relative),
-        folder / "igv_session.xml": _igv_session(track_set, fasta, relative),
-        folder / "jbrowse.json": _jbrowse(track_set, assembly, fasta, relative),
-    }
-    indexes = {Path(f"{fasta}.fai"): track_set.fasta_index()} | (
-        {Path(f"{fasta}.gzi"): block_index} if block_index else {}
-    )
-    folder.mkdir(parents=True, exist_ok=True)
-    check_outputs([*texts, *indexes], [genome, aliases])
-    if fasta != track_set.genome.source:
-        fasta.unlink(missing_ok=True)
-        if track_set.genome.readable == track_set.genome.source:
-            fasta.symlink_to(relative(track_set.genome.source))
-        else:
-            shutil.copyfile(track_set.genome.readable, fasta)  # the cache may be emptied
-    for path in (*texts, *indexes):
-        write_whole(path, texts.get(path) or indexes[path])
-    return list(texts)
+    They name a scan's tracks by relative paths. No file is replaced unless this function wrote it.
+    """
+    if directory == "":
+        raise UsageError("the folder's name is empty; is a shell variable unset?")
+    with TrackSet(tracks, genome, feature, contig_names, aliases) as track_set:
+        wants_whole_genome = track_set.means_whole_genome(locus or "")
+        start = track_set.text_of(track_set.first_locus(None if wants_whole_genome else locus))
+        hosted = _hosted_assembly(track_set, assembly)
+        folder = _Folder(Path(directory).resolve(), track_set)
+        for number, track in enumerate(track_set.tracks, 1):
+            if isinstance(track, ScanTrack):
+                folder.add_scan_track(track)
+            else:
+                folder.add_annotation(number, track)
+        fasta, two_bit = folder.add_fasta(), None if hosted else folder.add_two_bit()
+        name = hosted or _NOT_IN_ASSEMBLY_NAME.sub("_", track_set.genome.source.name.split(".")[0]) or "assembly"
+        texts = {
+            _HUB: config_texts.hub(folder.hub_listings, name, two_bit, start),
+            _SESSION: config_texts.igv_session(folder.listings, fasta, "All" if wants_whole_genome else start),
+            _JBROWSE: config_texts.jbrowse_config(folder.listings, name, fasta),
+        }
+        inputs = [genome, aliases, *(track.path for track in track_set.tracks)]
+        is_ours = partial(is_from_earlier_release, track_set=track_set)
+        write_own_files(folder.path, texts | folder.contents, inputs, is_ours)
+    if not hosted:
+        log.info("the hub holds the genome itself; if UCSC hosts it, give its name there with --assembly")
+    return [folder.path / name for name in texts]

@@ -1,13 +1,15 @@
 """Serve tracks to igv.js on loopback."""
 
-import html
 import io
 import json
 import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,50 +18,22 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.utils import send_file
 from werkzeug.wrappers import Request, Response
 
-from mus4mc.browser.track_set import WIDEST_TEXT_VIEW, Track, TrackSet, open_track_set
+from mus4mc.browser.page import Page
+from mus4mc.browser.track_set import TrackSet
 from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.genome_index import stamp_of
 from mus4mc.io.paths import PathLike
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_TYPES = {"": "text/html", "view.js": "text/javascript", "igv.min.js": "text/javascript"}
-# No name in a track can run a script or reach another host, whatever igv.js does with it.
-_POLICY = "default-src 'self' data: blob:; script-src 'self' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'"
-
-
-def _track_config(track: Track, address: str) -> dict[str, Any]:
-    label = html.escape(track.path.name)  # igv.js shows it as HTML
-    config: dict[str, Any] = {"name": label, "url": address, "format": track.format.lower()}
-    if track.tabix:
-        config["indexURL"] = address + track.tabix.suffix
-        config["visibilityWindow"] = -1 if track.is_density else WIDEST_TEXT_VIEW
-    if track.format == "bed":
-        return config | {"type": "annotation", "displayMode": "COLLAPSED", "height": 45, "color": "#b2182b"}
-    if track.is_density:
-        return config | {"type": "wig", "autoscale": True, "min": 0, "color": "#1b7837", "height": 70}
-    return config | {"type": "wig", "autoscale": False, "min": 0, "max": 1, "color": "#2166ac", "height": 70}
-
-
-def _site(track_set: TrackSet) -> dict[str, Path | bytes]:
-    """Return all that is served, by address. No address comes from a user's file name."""
-    files: dict[str, Path | bytes] = {name: _STATIC / (name or "index.html") for name in _PAGE_TYPES}
-    files |= {"genome.fa": track_set.genome.readable, "genome.fai": track_set.fasta_index()}
-    reference = {
-        "id": "genome",
-        "name": track_set.genome.source.name,
-        "fastaURL": "genome.fa",
-        "indexURL": "genome.fai",
-    }
-    if block_index := track_set.genome.gzi.read_bytes():
-        files["genome.gzi"], reference["compressedIndexURL"] = block_index, "genome.gzi"
-    configs = []
-    for number, track in enumerate(track_set.tracks):
-        address = f"track{number}.{track.format}{'.gz' * (track.path.suffix.lower() == '.gz')}"
-        files[address] = track.path
-        if track.tabix:
-            files[address + track.tabix.suffix] = track.tabix
-        configs.append(_track_config(track, address))
-    config = {"reference": reference | {"wholeGenomeView": False}, "locus": track_set.locus_text, "tracks": configs}
-    return files | {"config.json": json.dumps(config).encode()}
+_HEADERS = {
+    # No name in a track can run a script or reach another host, whatever igv.js does with it.
+    "Content-Security-Policy": (
+        "default-src 'self' data: blob:; script-src 'self' 'wasm-unsafe-eval'; style-src 'self' 'unsafe-inline'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
 
 
 class _Silent(WSGIRequestHandler):
@@ -67,12 +41,28 @@ class _Silent(WSGIRequestHandler):
         pass
 
 
-class Viewer:
-    """A running server. Its address holds a secret, since others may be logged in to the same machine."""
+def _as_json(content: object, status: int = HTTPStatus.OK) -> Response:
+    return Response(json.dumps(content), status, mimetype="application/json")
 
-    def __init__(self, files: dict[str, Path | bytes], port: int) -> None:
-        prefix = f"/{secrets.token_urlsafe(16)}/"
-        self._files = {prefix + name: content for name, content in files.items()}
+
+class Viewer:
+    """A running server. Its `url` holds a secret, since others may be logged in to the same machine."""
+
+    def __init__(self, track_set: TrackSet, locus: str | None, port: int) -> None:
+        with ExitStack() as started:
+            started.enter_context(track_set)
+            self._page = Page(track_set, locus)
+            self._files = {name: _STATIC / (name or "index.html") for name in _PAGE_TYPES} | self._page.files()
+            watched = [track_set.genome.source, track_set.genome.readable, *(track.path for track in track_set.tracks)]
+            self._stamps = {path: stamp_of(path) for path in watched}
+            # Each request has a new thread, and a reader keeps a file open for every thread that has used it.
+            self._reading = started.enter_context(ThreadPoolExecutor(1))
+            self._prefix = f"/{secrets.token_urlsafe(16)}/"
+            self._listen(port)
+            self._started = started.pop_all()
+        self.url = f"http://127.0.0.1:{self._server.port}{self._prefix}"
+
+    def _listen(self, port: int) -> None:
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
@@ -82,19 +72,52 @@ class Viewer:
             self._server = make_server(
                 "127.0.0.1", port, application, True, request_handler=_Silent, fd=listener.fileno()
             )
-        self.url = f"http://127.0.0.1:{self._server.port}{prefix}"
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True)
         self._thread.start()
 
     def _respond(self, request: Request) -> Response:
-        if (content := self._files.get(request.path)) is None:
+        if not request.path.startswith(self._prefix):
             raise NotFound
-        source = content if isinstance(content, Path) else io.BytesIO(content)
-        kind = _PAGE_TYPES.get(request.path.rpartition("/")[2], "application/octet-stream")
-        response = send_file(source, request.environ, kind, download_name="data", etag=False)
-        response.headers["Content-Security-Policy"] = _POLICY
-        response.headers["Referrer-Policy"] = "no-referrer"
+        address = request.path.removeprefix(self._prefix)
+        try:
+            if address not in _PAGE_TYPES:
+                self._check_unchanged()
+            response = self._send(address, request) if address in self._files else self._answer(address, request)
+        except Mus4mcError as error:
+            response = _as_json({"message": str(error)}, HTTPStatus.CONFLICT)
+        response.headers.update(_HEADERS)
         return response
+
+    def _check_unchanged(self) -> None:
+        """igv.js remembers where a file's parts lie, and the labels describe the files as they were."""
+        for path, stamp in self._stamps.items():
+            if stamp_of(path) != stamp:
+                raise Mus4mcError(f"{path.name} has changed since this view was opened. Run mus4mc view again.")
+
+    def _send(self, address: str, request: Request) -> Response:
+        content = self._files[address]
+        source = content if isinstance(content, Path) else io.BytesIO(content)
+        kind = _PAGE_TYPES.get(address, "application/octet-stream")
+        return send_file(source, request.environ, kind, download_name="data", etag=False)
+
+    def _answer(self, address: str, request: Request) -> Response:
+        asked = request.args
+        questions: dict[str, Callable[[], object]] = {
+            "status": dict,
+            "config.json": self._page.config,
+            "find": lambda: self._page.find(asked["text"]),
+            "shapes": lambda: self._reading.submit(
+                self._page.shapes,
+                int(asked["track"]),
+                asked["contig"],
+                int(asked["start"]),
+                int(asked["end"]),
+                float(asked["bases_per_pixel"]),
+            ).result(),
+        }
+        if address not in questions:
+            raise NotFound
+        return _as_json(questions[address]())
 
     def open_browser(self) -> None:
         webbrowser.open(self.url)
@@ -108,6 +131,7 @@ class Viewer:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._thread.join()
+        self._started.close()
 
 
 def view(
@@ -115,9 +139,13 @@ def view(
     genome: PathLike,
     *,
     locus: str | None = None,
+    feature: str | None = None,
     contig_names: str | None = None,
     aliases: PathLike | None = None,
     port: int = 0,
 ) -> Viewer:
-    """Start serving. Use the result in a `with` block, and open its `url`."""
-    return Viewer(_site(open_track_set(tracks, genome, locus, contig_names, aliases)), port)
+    """Start serving a scan's tracks, and genes or regions from GTF, GFF or BED files.
+
+    `locus` is a region, a gene's name or "all". Use the result in a `with` block, and open its `url`.
+    """
+    return Viewer(TrackSet(tracks, genome, feature, contig_names, aliases), locus, port)

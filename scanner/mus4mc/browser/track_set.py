@@ -1,87 +1,167 @@
 """The tracks and the genome that a browser is to show, checked against each other."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import groupby, islice
+from operator import itemgetter
+from os import PathLike as PathObject
 from pathlib import Path
 from typing import NamedTuple
 
-from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.browser.annotations import Annotation, read_bigbed_regions, read_regions
+from mus4mc.browser.gene_models import Region, merge_spans
+from mus4mc.browser.scan_tracks import ScanTrack, is_scan_row
+from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher, restyle
-from mus4mc.inputs.genome import Genome, open_genome
+from mus4mc.inputs.genome import open_genome
 from mus4mc.inputs.intervals import parse_region
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import reading
 from mus4mc.io.writing import to_bytes
-from mus4mc.tracks import Output
+from mus4mc.tracks.bigbed_reader import BigBedReader
+from mus4mc.tracks.formats import FORMATS, format_of
 from mus4mc.tracks.reader import LARGE_TEXT, index_of, open_track
 
-_FIRST_VIEW = 5000
-WIDEST_TEXT_VIEW = 1_000_000
+WHOLE_GENOME = "all"  # IGV's name for that view
+_LINES_TO_LOOK_AT = 10  # enough to see past a track line and comments
+_FIRST_VIEW = 5000  # bases
+_MARGIN_AROUND_GENE = 0.1  # of its length
 
 
-class Track(NamedTuple):
-    path: Path
-    format: str
-    tabix: Path | None
-    is_density: bool
-    first_record: tuple[str, int, int] | None
-    contig_names: list[str]
+class Locus(NamedTuple):
+    contig: int
+    start: int
+    end: int
 
 
-def _describe(path: PathLike) -> Track:
-    track_format, file = Output.named(path).format, Path(path).absolute()
-    if track_format != "bigWig" and file.is_file() and file.stat().st_size > LARGE_TEXT and not index_of(file):
-        raise Mus4mcError(f"{path} is too large for a browser without an index as new as itself; write .bw or .gz")
-    with open_track(path) as reader:
-        return Track(file, track_format, index_of(file), reader.is_density(), reader.first_record(), reader.names)
+def _scan_format(path: PathLike) -> str | None:
+    """Return the format of a file that may be a scan's track, and None for one that can only hold regions."""
+    if not Path(path).is_file():
+        raise Mus4mcError(f"cannot read {path}: no such file")
+    try:
+        track_format = format_of(path)
+    except UsageError:
+        return None
+    if track_format == "bed":
+        with reading(path) as file:
+            first_rows = [line.rstrip("\n").split("\t") for line in islice(file, _LINES_TO_LOOK_AT)]
+        if first_rows and not any(is_scan_row(row[3:]) for row in first_rows):
+            return None
+    return track_format
 
 
-def _as_the_tracks_spell_them(contigs: ContigMatcher, tracks: list[Track]) -> list[str]:
-    """Not every browser knows that 1 is chr1."""
-    spelled: dict[int, str] = {}
-    for track in tracks:
-        for name in track.contig_names:
-            if (contig := contigs.find(name)) is not None and spelled.setdefault(contig, name) != name:
-                raise Mus4mcError(f"{track.path} calls a contig {name!r} that another track calls {spelled[contig]!r}")
-    return [spelled.get(contig, name) for contig, name in enumerate(contigs.names)]
+class TrackSet(ExitStack):
+    """Holds the tracks open until its `with` block ends."""
 
+    def __init__(
+        self,
+        tracks: PathLike | Sequence[PathLike],
+        genome: PathLike,
+        feature: str | None,
+        contig_names: str | None,
+        aliases: PathLike | None,
+    ) -> None:
+        super().__init__()
+        paths = [tracks] if isinstance(tracks, str | PathObject) else list(tracks)
+        if not paths:
+            raise UsageError("give at least one track")
+        formats = [_scan_format(path) for path in paths]
+        self.genome = open_genome(genome)
+        self.names = list(restyle(self.genome.names, contig_names, aliases))  # as the scan's tracks spell them
+        self.contigs = ContigMatcher(self.names, genome, also=self.genome.names)
+        with ExitStack() as opened:
+            self.tracks = [self._open(*named, feature, opened) for named in zip(paths, formats, strict=True)]
+            self._adopt_spellings()
+            self.push(opened.pop_all())
 
-class TrackSet(NamedTuple):
-    tracks: list[Track]
-    genome: Genome
-    names: list[str]  # of the contigs, as the tracks spell them
-    locus: tuple[str, int, int]
+    def _open(
+        self, path: PathLike, track_format: str | None, feature: str | None, opened: ExitStack
+    ) -> ScanTrack | Annotation:
+        is_text = track_format is not None and FORMATS[track_format].is_text
+        if is_text and Path(path).stat().st_size > LARGE_TEXT and not index_of(path):
+            raise Mus4mcError(f"{path} is too large for a browser without its index; write .bw, .bb or .gz")
+        try:
+            reader = opened.enter_context(open_track(path)) if track_format else None
+        except Mus4mcError:
+            if track_format != "bed" or index_of(path):
+                raise
+            reader = None  # a scan's rows that were sorted by score, say, are still regions
+        if reader is None or track_format is None:
+            return Annotation(read_regions(path, feature), self.contigs, self.genome)
+        first = reader.first_record()
+        if isinstance(reader, BigBedReader) and first and not is_scan_row(reader.rows(*first)[0][2:]):
+            return Annotation(read_bigbed_regions(reader), self.contigs, self.genome)
+        return ScanTrack(reader, track_format)
 
-    def fasta_index(self) -> bytes:
-        """Return a .fai with the contigs' names in place of our numbers."""
+    def _adopt_spellings(self) -> None:
+        """Name contigs as the tracks do, since not every browser knows that 1 is chr1."""
+        spelled: dict[int, str] = {}
+        for track in self.tracks:
+            names = track.place_on(self.contigs, self.genome.lengths) if isinstance(track, ScanTrack) else {}
+            for contig, name in names.items():
+                if spelled.setdefault(contig, name) != name:
+                    other = spelled[contig]
+                    raise Mus4mcError(f"{track.path} calls a contig {name!r} that another track calls {other!r}")
+        self.names = [spelled.get(contig, name) for contig, name in enumerate(self.names)]
+        self.contigs = ContigMatcher(self.names, self.contigs.owner, also=self.genome.names)
+
+    def fasta_index(self, names: Sequence[str]) -> bytes:
+        """Return a .fai that has these names in place of our numbers, and no empty contig."""
         with reading(self.genome.fai) as file:
             rows = [line.partition("\t")[2] for line in file]
-        named = zip(self.names, rows, self.genome.lengths, strict=True)
+        named = zip(names, rows, self.genome.lengths, strict=True)
         return to_bytes("".join(f"{name}\t{row}" for name, row, length in named if length))
 
-    @property
-    def locus_text(self) -> str:
-        return f"{self.locus[0]}:{self.locus[1] + 1}-{self.locus[2]}"
+    def text_of(self, locus: Locus) -> str:
+        return f"{self.names[locus.contig]}:{locus.start + 1}-{locus.end}"
 
+    def means_whole_genome(self, text: str) -> bool:
+        return text.lower() == WHOLE_GENOME and text not in self.names
 
-def open_track_set(
-    tracks: PathLike | Sequence[PathLike],
-    genome: PathLike,
-    locus: str | None,
-    contig_names: str | None,
-    aliases: PathLike | None,
-) -> TrackSet:
-    described = [_describe(path) for path in (tracks if isinstance(tracks, list | tuple) else [tracks])]  # type: ignore[arg-type]
-    if not described:
-        raise UsageError("give at least one track")
-    opened = open_genome(genome)
-    contigs = ContigMatcher(restyle(opened.names, contig_names, aliases), genome)
-    names = _as_the_tracks_spell_them(contigs, described)
-    start: tuple[int, int, int | None] = (int(opened.lengths.argmax()), 0, _FIRST_VIEW)
-    for track in reversed(described):
-        if first := track.first_record:
-            if (contig := contigs.find(first[0])) is None:
-                raise Mus4mcError(f"{track.path}: {contigs.complaint(first[0])}; give the scan's --contig-names")
-            start = (contig, first[1], first[1] + _FIRST_VIEW)
-    contig, low, high = parse_region(locus, contigs) if locus else start
-    length = int(opened.lengths[contig])
-    return TrackSet(described, opened, names, (names[contig], min(low, length - 1), min(high or length, length)))
+    def first_locus(self, wanted: str | None) -> Locus:
+        """Return the wanted locus, or else where the first track that has any record begins."""
+        if wanted:
+            return self.find(wanted)
+        places = (place for track in self.tracks if (place := track.first_place()))
+        contig, start = next(places, (int(self.genome.lengths.argmax()), 0))
+        return self._within_contig(contig, start, start + _FIRST_VIEW)
+
+    def find(self, text: str) -> Locus:
+        """Return the locus of a region as samtools writes it, or of a gene or region by its name."""
+        try:
+            contig, start, end = parse_region(text, self.contigs)
+        except Mus4mcError as error:
+            if locus := self._find_name(text.strip()):
+                return locus
+            if any(isinstance(track, Annotation) for track in self.tracks) and not isinstance(error, UsageError):
+                complaint = self.contigs.complaint(text.rpartition(":")[0] or text)
+                raise Mus4mcError(f"no gene or region is named {text!r}, and {complaint}") from error
+            raise
+        length = int(self.genome.lengths[contig])
+        if start >= length:
+            raise Mus4mcError(f"{text!r} lies past the end of {self.names[contig]!r}, which has {length:,} bases")
+        return self._within_contig(contig, start, end or length)
+
+    def _within_contig(self, contig: int, start: int, end: int) -> Locus:
+        return Locus(contig, max(start, 0), min(end, int(self.genome.lengths[contig])))
+
+    def _find_name(self, name: str) -> Locus | None:
+        found: list[tuple[int, Region]] = []
+        for track in self.tracks:
+            found += track.named(name) if isinstance(track, Annotation) else []
+        # Fly has genes whose names differ only in case.
+        same_case = [(contig, region) for contig, region in found if name in (region.name, *region.synonyms)]
+        places = []
+        for contig, named in groupby(sorted(same_case or found, key=itemgetter(0)), itemgetter(0)):
+            spans = merge_spans((region.start, region.end) for _, region in named)
+            crosses_origin = len(spans) == 2 and (spans[0][0], spans[1][1]) == (0, self.genome.lengths[contig])
+            places += [Locus(contig, *span) for span in (spans[1:] if crosses_origin else spans)]
+        if len(places) > 1:
+            raise UsageError(
+                f"{name!r} is in {len(places)} places; choose one: {quote_first(map(self.text_of, places))}"
+            )
+        if not places:
+            return None
+        contig, start, end = places[0]
+        margin = max(round(_MARGIN_AROUND_GENE * (end - start)), 1)
+        return self._within_contig(contig, start - margin, end + margin)
