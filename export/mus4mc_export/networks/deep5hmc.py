@@ -7,9 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mus4mc.model.stages import Dense, Stages
 from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
+from mus4mc_export.networks.descriptor_tables import linear_map_as_view
 from mus4mc_export.networks.descriptors import DESCRIPTORS, Descriptors
+from mus4mc_export.networks.folding import array, dense
 
 _PCA_WINDOWS = 20_000
 
@@ -62,3 +65,10 @@ class Deep5HMC(Network):
 
     def forward(self, codes: Tensor) -> Tensor:
         return self.out(self.hidden(self.features(codes)))[:, 0]
+
+    @torch.no_grad()
+    def stages(self) -> Stages:
+        first, *rest = (layer for layer in (*self.hidden, self.out) if isinstance(layer, nn.Linear))
+        weights = self.axes @ first.weight.T  # PCA and the first layer, as one
+        view, view_weights = linear_map_as_view(self.descriptors, weights)
+        return Stages((view,), (Dense(view_weights, array(first.bias - self.centre @ weights)), *map(dense, rest)))

@@ -39,6 +39,14 @@ def _by_token(properties: dict[str, str], k: int) -> Tensor:
     return standardise(table[kmer_tokens(torch.cartesian_prod(*[order] * k), k)[:, 0]])
 
 
+# Each covariance descriptor's size of k-mer, and its pairs of properties.
+COVARIANCES: dict[str, tuple[int, list[tuple[int, ...]]]] = {
+    "tac": (3, [(0, 0), (1, 1)]),
+    "tcc": (3, list(permutations(range(2), 2))),
+    "dcc": (2, list(permutations(range(3), 2))),
+}
+
+
 def _covariances(values: Tensor, pairs: Sequence[tuple[int, ...]]) -> Tensor:
     """For (n, steps, properties) values, the covariance of each pair of properties at each lag."""
     centred = values - values.mean(1, keepdim=True)
@@ -70,17 +78,22 @@ class Descriptors(nn.Module):
         canonical = torch.minimum(tokens, (3 - tokens % 4) * 4 + 3 - tokens // 4)
         self.register_buffer("either_strand", (canonical[:, None] == canonical.unique()).float())
 
-    def forward(self, codes: Tensor) -> Tensor:
-        twos, threes = kmer_tokens(codes, 2), kmer_tokens(codes, 3)
-        two_shares = self.each_dinucleotide[twos].mean(1)
-        three_shares = self.each_trinucleotide[threes].mean(1)
+    def properties(self, codes: Tensor, k: int) -> Tensor:
+        """Return the (n, steps, properties) values of each k-mer."""
+        return (self.dinucleotides if k == 2 else self.trinucleotides)[kmer_tokens(codes, k)]
+
+    def joined(self, two_shares: Tensor, three_shares: Tensor, covariances: dict[str, Tensor]) -> Tensor:
         features = {
             "kmer": three_shares,
             "rc-kmer": two_shares @ self.either_strand,
             "psednc": two_shares,
             "psetnc": three_shares,
-            "tac": _covariances(self.trinucleotides[threes], [(0, 0), (1, 1)]),
-            "tcc": _covariances(self.trinucleotides[threes], list(permutations(range(2), 2))),
-            "dcc": _covariances(self.dinucleotides[twos], list(permutations(range(3), 2))),
+            **covariances,
         }
         return torch.cat([features[name] for name in self.names], 1)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        two_shares = self.each_dinucleotide[kmer_tokens(codes, 2)].mean(1)
+        three_shares = self.each_trinucleotide[kmer_tokens(codes, 3)].mean(1)
+        covariances = {name: _covariances(self.properties(codes, k), pairs) for name, (k, pairs) in COVARIANCES.items()}
+        return self.joined(two_shares, three_shares, covariances)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mus4mc.engines.base import Engine, sigmoid
 from mus4mc.engines.simd import aligned, aligned_copy, at_least, at_most, load, splat, store
-from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, halve_sigmoid_gates, pad_to
+from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, View, halve_sigmoid_gates, pad_to
 from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
 from mus4mc.sequence.bases import Codes, Positions
 
@@ -20,7 +20,7 @@ LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of 
 STRIP = 96  # rows of a long product that stay in the first-level cache together
 SUM_LANES = 16
 
-TABLE, SUMMED_TABLE, LSTM, PRODUCT = range(4)
+TABLE, SUMMED_TABLE, LSTM, PRODUCT, PAIRS = range(5)
 ADD_TO_TARGET, THEN_RELU = 1, 2
 # An instruction's places count floats. `width` is the steps that a product reads.
 INSTRUCTION = np.dtype(
@@ -98,6 +98,15 @@ def _summed_table(op: Any, codes: Codes, starts: Positions, lookups: Any, weight
 
 
 @inlined
+def _multiply_pairs(op: Any, lookups: Any, memory: Floats) -> None:
+    """A row of `lookups` is the two channels of one product."""
+    for channel in range(op.outputs):
+        left, right = lookups[op.lookups + channel, 0], lookups[op.lookups + channel, 1]
+        product = load(memory, op.source + left * LANES, LANES) * load(memory, op.source + right * LANES, LANES)
+        store(memory, op.target + channel * LANES, product)
+
+
+@inlined
 def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
     """The cell states use the first rows of memory. A step reads the last state back from its output."""
     units = op.outputs // 2
@@ -160,6 +169,8 @@ def _run(codes: Codes, starts: Positions, program: Any, lookups: Any, weights: F
                 _table(op, codes, tile, lookups, weights, memory)
             elif op.kind == SUMMED_TABLE:
                 _summed_table(op, codes, tile, lookups, weights, memory)
+            elif op.kind == PAIRS:
+                _multiply_pairs(op, lookups, memory)
             elif op.kind == LSTM:
                 _bilstm(op, weights, memory)
             else:
@@ -184,25 +195,20 @@ class StageEngine(Engine):
         self._instructions: list[dict[str, int]] = []
         self._parts: list[Floats] = []
         self._lookup_rows: list[list[int]] = []
-        views = [view for view in stages.views if view.layers]
+        views = [view for view in stages.views if view.after_table]
         hidden = _round_up(len(stages.dense[0].bias), SUM_LANES)
-        sizes = [view.steps * channels for view in views for channels in view.widths]
+        sizes = [view.steps * _round_up(channels, SUM_LANES) for view in views for channels in view.widths]
         plane = (max([hidden, *sizes, *(len(layer.bias) for layer in stages.dense)]) + 4) * LANES
         cells = max((channels for view in views for channels in view.widths), default=0) * LANES
         scratch, features = (cells, cells + plane), cells + 2 * plane
 
         end = features
         for view in views:
-            places = [*(scratch[i % 2] for i in range(len(view.layers))), end]
-            self._add_table(TABLE, view.table, 0, places[0])
-            for i, layer in enumerate(view.layers):
-                self._add_layer(layer, places[i], places[i + 1], view.steps)
+            self._add_view(view, scratch, end)
             end += view.steps * view.channels * LANES
         self._memory_size = end + 4 * LANES
 
-        folded = stages.folded_table()
-        padded = KmerTable(pad_to(folded.rows, len(folded.rows), hidden), folded.first_row, folded.taps)
-        self._add_table(SUMMED_TABLE, padded, scratch[1], scratch[0])
+        self._add_summed_table(stages.folded_table(), scratch)
         for i, dense in enumerate(stages.dense):
             weights = dense.weights if i else stages.layered_weights()
             flags = (0 if i else ADD_TO_TARGET) | (THEN_RELU if i < len(stages.dense) - 1 else 0)
@@ -219,6 +225,23 @@ class StageEngine(Engine):
     def _add(self, weights: Floats, **fields: int) -> None:
         self._instructions.append({"weights": sum(map(len, self._parts)), **fields})
         self._parts.append(pad_to(weights.ravel(), _round_up(weights.size, SUM_LANES)))
+
+    def _add_view(self, view: View, scratch: tuple[int, int], target: int) -> None:
+        if view.products:
+            self._add_summed_table(view.table, scratch)
+            shape = {"outputs": view.channels, "lookups": len(self._lookup_rows)}
+            self._instructions.append({"kind": PAIRS, "source": scratch[0], "target": target, **shape})
+            self._lookup_rows += np.column_stack([view.products.left, view.products.right]).tolist()
+            return
+        places = [*(scratch[i % 2] for i in range(len(view.layers))), target]
+        self._add_table(TABLE, view.table, 0, places[0])
+        for i, layer in enumerate(view.layers):
+            self._add_layer(layer, places[i], places[i + 1], view.steps)
+
+    def _add_summed_table(self, table: KmerTable, scratch: tuple[int, int]) -> None:
+        """The sums end in the first scratch plane."""
+        rows = pad_to(table.rows, len(table.rows), _round_up(table.rows.shape[1], SUM_LANES))
+        self._add_table(SUMMED_TABLE, KmerTable(rows, table.first_row, table.taps), scratch[1], scratch[0])
 
     def _add_table(self, kind: int, table: KmerTable, source: int, target: int) -> None:
         shape = {"steps": len(table.taps), "outputs": table.rows.shape[1], "lookups": len(self._lookup_rows)}

@@ -1,7 +1,8 @@
 """A network described as stages: the one description that both fused engines run.
 
 A network is a few views side by side, then dense layers. A view starts with a k-mer table, which
-stands for every layer that sees only a few bases, and may go on through BiLSTMs and convolutions.
+stands for every layer that sees only a few bases, and may continue through BiLSTMs and convolutions,
+or else be summed and multiplied.
 It ends as a (steps, channels) array. The views are flattened in that order and joined.
 """
 
@@ -53,6 +54,18 @@ class Convolution:
 
 
 @dataclass(frozen=True)
+class ProductsOfSums:
+    """Adds up a table's steps, and gives one step: channel i is the sum of `left[i]` times the sum of `right[i]`."""
+
+    left: NDArray[np.int32]
+    right: NDArray[np.int32]
+
+    @property
+    def channels(self) -> int:
+        return len(self.left)
+
+
+@dataclass(frozen=True)
 class Dense:
     """ReLU follows every dense layer but the last, which gives the logit."""
 
@@ -64,15 +77,21 @@ class Dense:
 class View:
     table: KmerTable
     layers: tuple[BiLSTM | Convolution, ...] = ()
+    products: ProductsOfSums | None = None  # in place of layers
 
     @property
     def steps(self) -> int:
-        return len(self.table.first_row)
+        """The steps that the view ends with."""
+        return 1 if self.products else len(self.table.first_row)
+
+    @property
+    def after_table(self) -> tuple[BiLSTM | Convolution | ProductsOfSums, ...]:
+        return (self.products,) if self.products else self.layers
 
     @property
     def widths(self) -> list[int]:
         """The channels that each stage gives."""
-        return [self.table.rows.shape[1], *(layer.channels for layer in self.layers)]
+        return [self.table.rows.shape[1], *(layer.channels for layer in self.after_table)]
 
     @property
     def channels(self) -> int:
@@ -91,8 +110,8 @@ class Stages:
         return [p.reshape(v.steps, v.channels, -1) for p, v in zip(parts, self.views, strict=True)]
 
     def layered_weights(self) -> Floats:
-        """Return the first dense layer's (outputs, inputs) weights for the views that have layers."""
-        layered = np.repeat([bool(v.layers) for v in self.views], [v.steps * v.channels for v in self.views])
+        """Return the first dense layer's (outputs, inputs) weights for the views that are more than a table."""
+        layered = np.repeat([bool(v.after_table) for v in self.views], [v.steps * v.channels for v in self.views])
         return self.dense[0].weights[:, layered]
 
     def folded_table(self) -> KmerTable:
@@ -102,7 +121,7 @@ class Stages:
         """
         by_taps: dict[tuple[int, ...], Floats] = {}
         for view, weights in zip(self.views, self.first_weights(), strict=True):
-            for step in range(0 if view.layers else view.steps):
+            for step in range(0 if view.after_table else view.steps):
                 taps = tuple(tap for tap in view.table.taps[step].tolist() if tap >= 0)
                 by_taps[taps] = by_taps.get(taps, np.float32(0)) + view.table.rows_of(step) @ weights[step]
         tables = list(by_taps.values()) or [np.zeros((1, len(self.dense[0].bias)), np.float32)]
@@ -119,25 +138,28 @@ class Stages:
             return {"kind": type(stage).__name__, **names}
 
         views = [
-            [entry(stage, f"view{v}.stage{s}") for s, stage in enumerate((view.table, *view.layers))]
+            [entry(stage, f"view{v}.stage{s}") for s, stage in enumerate((view.table, *view.after_table))]
             for v, view in enumerate(self.views)
         ]
         return {"views": views, "dense": [entry(d, f"dense{i}") for i, d in enumerate(self.dense)]}, arrays
 
     @classmethod
     def from_arrays(cls, layout: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Stages":
-        kinds = {kind.__name__: kind for kind in (KmerTable, BiLSTM, Convolution, Dense)}
+        kinds = {kind.__name__: kind for kind in (KmerTable, BiLSTM, Convolution, ProductsOfSums, Dense)}
 
         def stage(entry: Mapping[str, str]) -> Any:
             return kinds[entry["kind"]](**{f: arrays[name] for f, name in entry.items() if f != "kind"})
 
-        views = [View(stage(table), tuple(map(stage, layers))) for table, *layers in layout["views"]]
+        def view(table: KmerTable, *rest: Any) -> View:
+            return View(table, products=rest[0]) if rest and isinstance(rest[0], ProductsOfSums) else View(table, rest)
+
+        views = [view(*map(stage, entries)) for entries in layout["views"]]
         return cls(tuple(views), tuple(map(stage, layout["dense"])))
 
     @property
     def is_table_network(self) -> bool:
         """Is this a sum of table rows, then ReLU, then one unit?"""
-        return len(self.dense) == 2 and not any(view.layers for view in self.views)
+        return len(self.dense) == 2 and not any(view.after_table for view in self.views)
 
 
 def join_tables(tables: list[Floats], taps: list[tuple[int, ...]]) -> KmerTable:
