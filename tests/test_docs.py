@@ -16,7 +16,7 @@ def blocks(page):
 
 
 def case(page):
-    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.stem == "training" else [])
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.stem in ("training", "microbes") else [])
 
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if blocks(page)])

@@ -12,6 +12,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Imported on first use, so that `mus4mc --help` does not wait for NumPy and Numba.
 _NAMES_BY_MODULE = {
     "mus4mc.analysis.enrich": ["Enrichment", "enrich"],
+    "mus4mc.analysis.motif_letters": ["Motif"],
+    "mus4mc.analysis.motifs": ["MotifTable", "motifs"],
     "mus4mc.analysis.predict": ["PredictionSummary", "Predictions", "predict", "predict_to_file"],
     "mus4mc.analysis.summarize": ["RegionSummary", "summarize"],
     "mus4mc.analysis.variants": ["VariantCounts", "variants"],
@@ -27,14 +29,18 @@ _NAMES_BY_MODULE = {
     "mus4mc.pipeline.in_memory": ["Scores"],
     "mus4mc.pipeline.pieces": ["Tally"],
     "mus4mc.pipeline.summary": ["Summary"],
-    "mus4mc_export.api": ["Trained", "evaluate", "train"],
+    "mus4mc_export.api": ["evaluate", "train"],
     "mus4mc_export.reporting.metrics": ["Evaluation"],
+    "mus4mc_export.training.finishing": ["Trained"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from mus4mc.analysis.enrich import Enrichment as Enrichment
     from mus4mc.analysis.enrich import enrich as enrich
+    from mus4mc.analysis.motif_letters import Motif as Motif
+    from mus4mc.analysis.motifs import MotifTable as MotifTable
+    from mus4mc.analysis.motifs import motifs as motifs
     from mus4mc.analysis.predict import Predictions as Predictions
     from mus4mc.analysis.predict import PredictionSummary as PredictionSummary
     from mus4mc.analysis.predict import predict as predict
@@ -65,10 +71,10 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from mus4mc.pipeline.in_memory import Scores as Scores
     from mus4mc.pipeline.pieces import Tally as Tally
     from mus4mc.pipeline.summary import Summary as Summary
-    from mus4mc_export.api import Trained as Trained
     from mus4mc_export.api import evaluate as evaluate
     from mus4mc_export.api import train as train
     from mus4mc_export.reporting.metrics import Evaluation as Evaluation
+    from mus4mc_export.training.finishing import Trained as Trained
 else:
     __all__ = sorted(_MODULE_OF)
 
