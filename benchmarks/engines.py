@@ -1,7 +1,8 @@
-"""Time every bundled model on every engine that this machine has, beside ONNX Runtime and PyTorch.
+"""Time a bundled model of each network on every engine that this machine has, beside ONNX Runtime and PyTorch.
 
     python benchmarks/engines.py runs/
     python benchmarks/engines.py runs/ --real genome.fa     # measure the errors on real sequence
+    python benchmarks/engines.py runs/ --scan-seconds 30    # longer scans, in which start-up counts for less
 
 With a GPU it also times PyTorch with cuDNN, the Triton kernels alone, and an mm39-sized genome.
 """
@@ -22,7 +23,6 @@ from mus4mc.defaults import DEVICES, ENGINES
 from mus4mc.engines import Choice, build_engine, measure_rate
 from mus4mc.engines.base import Engine
 from mus4mc.inputs.genome import open_genome
-from mus4mc.model.catalog import BUNDLED
 from mus4mc.model.loading import Model
 from mus4mc.runtime.resources import worker_count
 from mus4mc.sequence.bases import Codes, lay_end_to_end
@@ -31,8 +31,10 @@ from mus4mc_export.onnx_file import load_network
 from synthetic_genome import MM39_BASES
 from timing import command, genome_of, row, seconds, table
 
-_SIZES = (300_000, 3_000_000, 10_000_000, 30_000_000, 300_000_000, MM39_BASES)
-_SCAN_SECONDS = 30
+_ONE_PER_NETWORK = ("mouse", "mus4mcpred", "multiscale", "deep5hmc")
+_SIZES = (100_000, 300_000, 1_000_000, 3_000_000, 10_000_000, 30_000_000, 300_000_000, MM39_BASES)
+_GC_SHARE = 0.42  # of the synthetic genome, and so its sites per base
+_CPU_WRITING_SITES_PER_SECOND = 3e7  # about where the tracks, and not the engine, set the pace
 
 
 def onnx_runtime_rate(model: Model, windows: Codes) -> float:
@@ -72,8 +74,9 @@ def kernel_rate(engine: Engine, windows: Codes) -> float:
 @click.command(help=__doc__)
 @click.argument("folder", type=Path)
 @click.option("--real", type=Path, help="A FASTA file to measure errors on.")
-@click.option("--model", "names", multiple=True, default=BUNDLED)
-def main(folder: Path, real: Path | None, names: tuple[str, ...]) -> None:
+@click.option("--model", "names", multiple=True, default=_ONE_PER_NETWORK)
+@click.option("--scan-seconds", default=3.0, help="About how long each whole scan should take.")
+def main(folder: Path, real: Path | None, names: tuple[str, ...], scan_seconds: float) -> None:
     windows = sample_background(open_genome(real or genome_of(folder, 3_000_000)), "both", 0, 50_000)[0]
     gpus = f" and {torch.cuda.device_count()} {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     table(f"Thousand sites a second on all cores{gpus}", "Model", "Engine", "Scoring alone", "Whole scan to bigWig",
@@ -93,9 +96,8 @@ def main(folder: Path, real: Path | None, names: tuple[str, ...]) -> None:
             rate, errors = kernel_rate(engine, windows), np.abs(engine.score_windows(windows) - expected)
             del engine
             torch.cuda.empty_cache()
-            fitting = [
-                size for size in _SIZES if size * 0.42 < min(rate, 3e7 if device == "cpu" else 1e12) * _SCAN_SECONDS
-            ]
+            scan_rate = min(rate, _CPU_WRITING_SITES_PER_SECOND) if device == "cpu" else rate
+            fitting = [size for size in _SIZES if size * _GC_SHARE < scan_rate * scan_seconds]
             bases = MM39_BASES if (kind, device) == ("fused", "cuda") else max(fitting, default=_SIZES[0])
             genome, output = open_genome(genome_of(folder, bases)).source, folder / "engine.bw"
             run = command("scan", genome, "-o", output, "--model", name, "--engine", kind, "--device", device)
