@@ -18,7 +18,7 @@ from mus4mc.sequence.bases import Codes, Positions
 
 LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of the registers
 STRIP = 96  # rows of a long product that stay in the first-level cache together
-SUM_LANES = 16
+SUM_LANES = 32
 
 TABLE, SUMMED_TABLE, LSTM, PRODUCT, PAIRS = range(5)
 ADD_TO_TARGET, THEN_RELU = 1, 2
@@ -82,16 +82,20 @@ def _table(op: Any, codes: Codes, starts: Positions, lookups: Any, weights: Floa
 
 
 @inlined
-def _summed_table(op: Any, codes: Codes, starts: Positions, lookups: Any, weights: Floats, memory: Floats) -> None:
-    """Add rows one window at a time in scratch, then turn the sums on to the lanes."""
-    for at in range(0, LANES * op.outputs, SUM_LANES):
-        store(memory, op.source + at, splat(0, SUM_LANES))
+def _summed_table(
+    op: Any, codes: Codes, starts: Positions, lookups: Any, weights: Floats, memory: Floats, rows: Positions
+) -> None:
+    """Add each window's rows in scratch, then turn the sums on to the lanes."""
     for step in range(op.steps):
         for lane in range(LANES):
-            row = op.weights + _table_row(codes, starts[lane], lookups, op.lookups + step) * op.outputs
-            sums = op.source + lane * op.outputs
-            for at in range(0, op.outputs, SUM_LANES):
-                store(memory, sums + at, load(memory, sums + at, SUM_LANES) + load(weights, row + at, SUM_LANES))
+            row = _table_row(codes, starts[lane], lookups, op.lookups + step)
+            rows[unsigned(lane * op.steps + step)] = op.weights + row * op.outputs
+    for lane in range(LANES):
+        for at in range(0, op.outputs, SUM_LANES):
+            sums = splat(0, SUM_LANES)
+            for step in range(op.steps):
+                sums = sums + load(weights, rows[unsigned(lane * op.steps + step)] + at, SUM_LANES)
+            store(memory, op.source + lane * op.outputs + at, sums)
     for unit in range(op.outputs):
         for lane in range(LANES):
             memory[unsigned(op.target + unit * LANES + lane)] = memory[unsigned(op.source + lane * op.outputs + unit)]
@@ -161,14 +165,14 @@ def _product(op: Any, weights: Floats, memory: Floats) -> None:
 
 @kernel
 def _run(codes: Codes, starts: Positions, program: Any, lookups: Any, weights: Floats, memory: Floats) -> Floats:
-    logits = np.empty(len(starts), np.float32)
+    logits, table_rows = np.empty(len(starts), np.float32), np.empty(LANES * len(lookups), np.int64)
     for first in range(0, len(starts), LANES):
         tile = starts[first : first + LANES]
         for op in program:
             if op.kind == TABLE:
                 _table(op, codes, tile, lookups, weights, memory)
             elif op.kind == SUMMED_TABLE:
-                _summed_table(op, codes, tile, lookups, weights, memory)
+                _summed_table(op, codes, tile, lookups, weights, memory, table_rows)
             elif op.kind == PAIRS:
                 _multiply_pairs(op, lookups, memory)
             elif op.kind == LSTM:
