@@ -1,3 +1,5 @@
+import json
+import shutil
 from pathlib import Path
 
 import bbi
@@ -6,6 +8,7 @@ import pybigtools
 import pytest
 
 import mus4mc
+from conftest import shell
 from mus4mc.io.writing import PendingFile
 from mus4mc.tracks import bigbed
 from mus4mc.tracks.label import label_of
@@ -54,6 +57,17 @@ def test_our_reader_finds_the_calls_in_a_stretch_and_the_label_travels_with_the_
         positions, _, values = reader.records("chr1", calls[5][0] + 1, calls[50][0])
     assert list(zip(positions, np.rint(values * 1000), strict=True)) == calls[6:50]
     assert (label_of(moved).content, label_of(moved).model, label_of(moved).threshold) == ("calls", "mouse", 0.6)
+
+
+@pytest.mark.browser
+def test_jbrowse_finds_the_rows_of_the_bed(genome):
+    folder = Path(__file__).parent / "jbrowse"
+    if not shutil.which("node") or not (folder / "node_modules").exists():
+        pytest.skip("needs Node.js, and `npm install` in tests/jbrowse")
+    for name in ("c.bb", "c.bed"):
+        mus4mc.scan(genome, calls=name, min_prob=0.6, model="mouse")
+    rows = json.loads(shell("node", folder / "read_bigbed.mjs", "c.bb", "chr1"))
+    assert rows == ["\t".join(row[1:]) for row in read_rows("c.bed") if row[0] == "chr1"]
 
 
 @pytest.mark.slow

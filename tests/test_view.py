@@ -8,9 +8,12 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
+import pybigtools
+import pysam
 import pytest
 
 import mus4mc
+from mus4mc.browser import scan_tracks, track_set
 from reference import read_rows, write_fasta
 
 GTF = """\
@@ -183,3 +186,16 @@ def test_scores_under_a_track_line_are_still_bars(genome, name):
     Path(name).write_text(f"track name=mine\n{Path(name).read_text()}")
     with mus4mc.view(name, genome) as viewer:
         assert [bar["value"] for bar in shapes(viewer, "chrM")] == values
+
+
+@pytest.mark.parametrize("name", ["r.bed.gz", "r.bb"])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_indexed_regions_are_shown_whatever_their_size(genome, monkeypatch, name, is_large):
+    pysam.tabix_index(write_table("r.bed", "chr1 100 200 one\nchr1 500 900 two\nchrUn 5 9 lost\n"), preset="bed")
+    rows = [(contig, int(start), int(end), rest) for contig, start, end, rest in read_rows("r.bed.gz")]
+    pybigtools.open("r.bb", "w").write({"chr1": 20_000, "chrUn": 50}, rows)
+    for module in (scan_tracks, track_set) if is_large else ():
+        monkeypatch.setattr(module, "SMALL_FILE", 0)
+    with mus4mc.view(name, genome) as viewer:
+        assert ask(viewer, "config.json")["tracks"][0]["name"] == f"{name}: regions"
+        assert [(s["start"], s["end"], s["name"]) for s in shapes(viewer, "chr1", 300)] == [(500, 900, "two")]

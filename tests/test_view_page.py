@@ -183,6 +183,14 @@ def test_every_contig_name_opens_its_own_contig(page):
         assert "染色体é" in page.locator("select option").all_text_contents()
 
 
+def test_a_name_that_is_not_utf8_opens(page):
+    Path("g.fa").write_bytes(b">plain\nACGT\n>caf\xe9\n" + random_sequence(900).encode())
+    mus4mc.scan("g.fa", "a.bw")
+    with showing(page, mus4mc.view("a.bw", "g.fa", locus="caf\udce9")):
+        expect(search_box(page)).to_have_value("caf\ufffd:1-900")
+        assert pixels_of(page.screenshot(), Kind.SCORES) > 1000
+
+
 def test_genes_are_drawn_and_found_and_each_track_says_what_it_is(page, genome):
     mus4mc.scan(genome, "a.bed", calls="c.bb", density="d.bed", min_prob=0.7, model="mouse")
     Path("r.bed").write_text('track name="mine" color=0,0,0\nchr1\t900\t2000\tpeak\nchrUn_9\t5\t9\tlost\n')

@@ -169,3 +169,9 @@ def test_the_files_of_the_first_release_are_ours_until_edited(run, refused, writ
         assert run(*write).status == 0
         assert contents_of("site")["mus4mc-genome.fa"] == (False, genome.read_bytes())
     assert genome.stat().st_mtime_ns == before
+
+
+def test_a_stale_index_that_igv_would_use_is_refused(refused, genome):
+    mus4mc.scan(genome, "a.bed.gz", calls="c.bed.gz")
+    Path("a.bed.gz.tbi").replace("c.bed.gz.tbi")
+    assert "of another file" in refused("view", "c.bed.gz", "--genome", genome, "--write", "site")

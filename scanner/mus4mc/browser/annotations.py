@@ -68,15 +68,15 @@ def read_regions(path: PathLike, feature: str | None) -> RegionFile:
     return RegionFile(path, models.all_rows(), Kind.REGIONS, models.circles)
 
 
-def read_bigbed_regions(reader: BigBedReader) -> RegionFile:
-    intervals: list[Interval] = []
-    for contig in reader.names:
-        for start, end, *columns in reader.rows(contig, 0, LAST_POSITION):
-            name, _, strand = (*columns, ".", ".", ".")[:3]
-            strand = strand if strand in ("+", "-") else "."
-            fields = [contig, str(start), str(end), *columns]
-            intervals.append(Interval(len(intervals) + 1, contig, start, end, name, strand, fields))
-    return _of_intervals(reader.path, intervals)
+def read_bigbed_regions(path: PathLike) -> RegionFile:
+    with BigBedReader(path) as reader:
+        rows = [(contig, *row) for contig in reader.names for row in reader.rows(contig, 0, LAST_POSITION)]
+    intervals = []
+    for number, row in enumerate(rows, 1):
+        contig, start, end, name, _, strand = (*row, ".", ".", ".")[:6]
+        strand = strand if strand in ("+", "-") else "."
+        intervals.append(Interval(number, contig, start, end, name, strand, list(map(str, row))))
+    return _of_intervals(path, intervals)
 
 
 def _rows_without_overlap(regions: list[Region]) -> list[int]:

@@ -21,6 +21,7 @@ class Listing(NamedTuple):
     format: str
     path: str
     tabix: str | None = None
+    columns: str = "6"  # of a bigBed, as a hub states them
     is_large: bool = False  # text that is too much to read whole
 
 
@@ -30,7 +31,7 @@ def _address(path: str) -> str:
 
 def _hub_track(number: int, track: Listing) -> str:
     if not track.has_bars:
-        track_type = "bigBed 6" if track.kind == Kind.CALLS else "bigBed 12"
+        track_type = f"bigBed {track.columns}"
         display = "visibility dense" if track.kind == Kind.CALLS else "visibility pack"
     else:
         track_type = "bigWig 0 1"

@@ -12,13 +12,14 @@ from mus4mc.browser import config_texts
 from mus4mc.browser.annotations import BED12_COLUMNS, Annotation
 from mus4mc.browser.assemblies import KNOWN_ASSEMBLIES, recognise_assembly
 from mus4mc.browser.config_texts import Listing
+from mus4mc.browser.drawing import Kind, readable
 from mus4mc.browser.earlier_files import is_from_earlier_release
 from mus4mc.browser.own_files import Content, write_own_files
 from mus4mc.browser.scan_tracks import ScanTrack
 from mus4mc.browser.track_set import TrackSet
 from mus4mc.browser.two_bit import write_two_bit
-from mus4mc.errors import UsageError
-from mus4mc.io.paths import PathLike
+from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.io.paths import INDEX_SUFFIXES, PathLike
 from mus4mc.io.writing import PendingFile
 from mus4mc.tracks.bigbed import check_contigs, write_bigbed
 from mus4mc.tracks.records import Contigs
@@ -65,13 +66,15 @@ class _Folder:
         return name
 
     def add_scan_track(self, track: ScanTrack) -> None:
+        if track.is_text and not track.tabix and any(Path(f"{track.path}{end}").exists() for end in INDEX_SUFFIXES):
+            raise Mus4mcError(f"the index beside {track.path} is of another file, and IGV would trust it; remove it")
         path, tabix = self._relative(track.path), self._relative(track.tabix) if track.tabix else None
         listing = Listing(track.path.name, track.caption, track.kind, track.has_bars, track.format, path, tabix)
         self.listings.append(listing._replace(is_large=track.widest_view is not None))
         if track.is_text:
             log.warning("%s is left out of the hub, which takes only .bw and .bb", track.path.name)
         else:
-            self.hub_listings.append(listing)
+            self.hub_listings.append(listing._replace(columns="3 +") if track.kind == Kind.REGIONS else listing)
 
     def add_annotation(self, number: int, track: Annotation) -> None:
         """Write the regions as the page shows them, since users' files come in forms that other browsers refuse."""
@@ -85,7 +88,7 @@ class _Folder:
         self.contents[binary] = partial(write_bigbed, contigs=contigs, columns=BED12_COLUMNS, rows=iter(rows))
         listing = Listing(track.path.name, track.caption, track.kind, False, "bed", text)
         self.listings.append(listing)
-        self.hub_listings.append(listing._replace(format="bigBed", path=binary))
+        self.hub_listings.append(listing._replace(format="bigBed", path=binary, columns="12"))
 
 
 def _hosted_assembly(track_set: TrackSet, given: str | None) -> str | None:
@@ -119,7 +122,7 @@ def write_browser_files(
         raise UsageError("the folder's name is empty; is a shell variable unset?")
     with TrackSet(tracks, genome, feature, contig_names, aliases) as track_set:
         wants_whole_genome = track_set.means_whole_genome(locus or "")
-        start = track_set.text_of(track_set.first_locus(None if wants_whole_genome else locus))
+        start = readable(track_set.text_of(track_set.first_locus(None if wants_whole_genome else locus)))
         hosted = _hosted_assembly(track_set, assembly)
         folder = _Folder(Path(directory).resolve(), track_set)
         for number, track in enumerate(track_set.tracks, 1):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.io.writing import to_bytes
 from mus4mc.sequence.bases import Positions
 
 Shape = dict[str, Any]  # a feature, as igv.js takes it
@@ -64,6 +65,11 @@ def merged_marks(starts: Positions, ends: Positions, bases_per_pixel: float) -> 
     """Return one mark for all records that start in the same pixel."""
     _, mark_starts, mark_ends = _by_pixel(starts, ends, bases_per_pixel)
     return [{"start": start, "end": end} for start, end in zip(mark_starts.tolist(), mark_ends.tolist(), strict=True)]
+
+
+def readable(name: str) -> str:
+    """Replace the bytes of a name that are not UTF-8."""
+    return to_bytes(name).decode(errors="replace")
 
 
 def plain_label(text: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mus4mc.browser.annotations import Annotation
-from mus4mc.browser.drawing import Kind, Shape
+from mus4mc.browser.drawing import Kind, Shape, readable
 from mus4mc.browser.scan_tracks import ScanTrack
 from mus4mc.browser.track_set import WHOLE_GENOME, Locus, TrackSet
 from mus4mc.errors import Mus4mcError
@@ -24,14 +24,10 @@ _AWKWARD_NAME = re.compile(rf"""(?i:{WHOLE_GENOME})|__proto__|.*([<>&"']|[^!-~])
 _STAND_IN = "\N{SECTION SIGN}"
 
 
-def _readable(name: str) -> str:
-    return to_bytes(name).decode(errors="replace")
-
-
 def _track_config(track: ScanTrack | Annotation, number: int) -> dict[str, Any]:
-    config: dict[str, Any] = {"name": html.escape(_readable(track.caption)), "color": f"rgb({track.kind.colour})"}
+    config: dict[str, Any] = {"name": html.escape(readable(track.caption)), "color": f"rgb({track.kind.colour})"}
     config |= {"url": f"shapes?track={number}", "supportsWholeGenome": True, "visibilityWindow": -1}
-    config["description"] = _readable(str(track.path))
+    config["description"] = readable(str(track.path))
     config["format"] = "shapes"  # igv.js would fetch the address to guess a format
     if isinstance(track, Annotation):
         config |= {"autoHeight": True, "height": 62, "minHeight": 62, "maxHeight": 400}
@@ -81,13 +77,13 @@ class Page:
         rows = ["#stand-in\tname\tbytes"]
         for stand_in, name in zip(self._names, self._set.names, strict=True):
             if stand_in != name:
-                shown = f"{{{name}}}" if name.lower() == WHOLE_GENOME else _readable(name)
+                shown = f"{{{name}}}" if name.lower() == WHOLE_GENOME else readable(name)
                 rows.append(f"{stand_in}\t{shown}\t{to_bytes(name).decode('latin-1')}")
         return "\n".join(rows).encode()
 
     def config(self) -> dict[str, Any]:
         genome = self._set.genome
-        reference: dict[str, Any] = {"id": "genome", "name": _readable(genome.source.name), "nameSet": "name"}
+        reference: dict[str, Any] = {"id": "genome", "name": readable(genome.source.name), "nameSet": "name"}
         reference |= {"fastaURL": "genome.fa", "indexURL": "genome.fai", "aliasURL": "aliases.txt"}
         reference["wholeGenomeView"] = self._has_whole_genome
         if self._has_whole_genome:

@@ -22,7 +22,7 @@ from mus4mc.tracks.records import DENSITY_BIN
 log = logging.getLogger(__name__)
 
 WIDEST_TEXT_VIEW = 1_000_000  # bases
-_SMALL_TEXT = 10e6  # bytes of indexed text that are still quick to read whole
+SMALL_FILE = 10e6  # bytes of a compressed file that are still quick to read whole
 _SCAN_COLUMNS = re.compile(r"([01])\.(\d{3})\t(\d{1,4})\t[-+.]")
 _KIND_OF_CONTENT = {"sites": Kind.SCORES, "calls": Kind.CALLS, "density": Kind.DENSITY}
 
@@ -51,17 +51,27 @@ def _origin(label: TrackLabel | None) -> str:
     return f"model {model}, threshold {label.threshold:.3f}"
 
 
-class ScanTrack:
-    """A bigWig, bigBed, BED or bedGraph file of scores, calls or density."""
+def _mark(start: int | str, end: int | str, name: str = "", _score: str = "", strand: str = "", *_: str) -> Shape:
+    return {"start": int(start), "end": int(end), "name": name, "strand": strand}
 
-    def __init__(self, reader: TrackReader, track_format: str) -> None:
+
+class ScanTrack:
+    """A bigWig, bigBed, BED or bedGraph file of scores, calls or density, read a view at a time.
+
+    So is another program's file with `holds_regions`: an indexed one that is too large to hold in memory.
+    """
+
+    def __init__(self, reader: TrackReader, track_format: str, holds_regions: bool) -> None:
         self.reader, self.format, self.path = reader, track_format, Path(reader.path).absolute()
         self.tabix = index_of(self.path) if self.is_text else None
-        self._label = label = label_of(self.path)
-        self.kind = _KIND_OF_CONTENT[label.content] if label else _guess_kind(reader)
-        if self.format == "bigBed":
-            self.kind = Kind.CALLS
-        self.caption = f"{self.path.name}: {self.kind}, {_origin(label)}"
+        self._label = label = None if holds_regions else label_of(self.path)
+        if holds_regions:
+            self.kind = Kind.REGIONS
+        elif label:
+            self.kind = _KIND_OF_CONTENT[label.content]
+        else:
+            self.kind = Kind.CALLS if self.format == "bigBed" else _guess_kind(reader)
+        self.caption = f"{self.path.name}: {self.kind}" + ("" if holds_regions else f", {_origin(label)}")
         self._names: dict[int, str] = {}  # of the genome's contigs in this track
 
     @property
@@ -70,12 +80,12 @@ class ScanTrack:
 
     @property
     def has_bars(self) -> bool:
-        return self.kind != Kind.CALLS or self.format not in ("bed", "bigBed")
+        return self.kind not in (Kind.CALLS, Kind.REGIONS) or self.format not in ("bed", "bigBed")
 
     @property
     def widest_view(self) -> int | None:
         """Text has no summaries, so a wide view of a large file would have to read every row."""
-        is_large = self.tabix is not None and self.path.stat().st_size > _SMALL_TEXT
+        is_large = self.tabix is not None and self.path.stat().st_size > SMALL_FILE
         return WIDEST_TEXT_VIEW if is_large and self.kind != Kind.DENSITY else None
 
     def place_on(self, contigs: ContigMatcher, lengths: Positions) -> dict[int, str]:
@@ -103,6 +113,8 @@ class ScanTrack:
     def _check_length(self, name: str, own_length: int | None, length: int, genome: PathLike) -> None:
         if own_length is not None:
             fault = f"{name!r} has {own_length:,} bases" if own_length != length else None
+        elif self.kind == Kind.REGIONS:
+            fault = None
         else:
             ends = self.reader.records(name, length, min(length + WIDEST_TEXT_VIEW, LAST_POSITION))[1]
             fault = f"{name!r} has a row that ends at {ends[0]:,}" if len(ends) else None
@@ -132,10 +144,10 @@ class ScanTrack:
         if merge or len(rows) > MOST_SHAPES:
             places = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2)
             return merged_marks(places[:, 0], places[:, 1], bases_per_pixel)
-        return [{"start": int(row[0]), "end": int(row[1]), "name": row[2], "strand": row[4]} for row in rows]
+        return [_mark(*row) for row in rows]
 
     def _rows(self, name: str, start: int, end: int) -> Sequence[Sequence[Any]]:
-        """Return the BED columns, from the second on, of the calls in a stretch."""
+        """Return the BED columns, from the second on, of the rows in a stretch."""
         if isinstance(self.reader, BigBedReader):
             return self.reader.rows(name, start, end)
         assert isinstance(self.reader, TextReader)

@@ -8,9 +8,9 @@ from os import PathLike as PathObject
 from pathlib import Path
 from typing import NamedTuple
 
-from mus4mc.browser.annotations import Annotation, read_bigbed_regions, read_regions
+from mus4mc.browser.annotations import Annotation, RegionFile, read_bigbed_regions, read_regions
 from mus4mc.browser.gene_models import Region, merge_spans
-from mus4mc.browser.scan_tracks import ScanTrack, is_scan_row
+from mus4mc.browser.scan_tracks import SMALL_FILE, ScanTrack, is_scan_row
 from mus4mc.errors import Mus4mcError, UsageError, quote_first
 from mus4mc.inputs.contig_names import ContigMatcher, restyle
 from mus4mc.inputs.genome import open_genome
@@ -34,20 +34,26 @@ class Locus(NamedTuple):
     end: int
 
 
-def _scan_format(path: PathLike) -> str | None:
-    """Return the format of a file that may be a scan's track, and None for one that can only hold regions."""
+def _track_format(path: PathLike) -> str | None:
+    """Return None for a file that can only hold regions, such as a GTF."""
     if not Path(path).is_file():
         raise Mus4mcError(f"cannot read {path}: no such file")
     try:
-        track_format = format_of(path)
+        return format_of(path)
     except UsageError:
         return None
+
+
+def _holds_regions(path: PathLike, track_format: str) -> bool:
+    """Tell a BED or bigBed file of the user's own from one that a scan wrote."""
+    first_rows: Sequence[Sequence[str]] = []  # from the fourth column on
     if track_format == "bed":
         with reading(path) as file:
-            first_rows = [line.rstrip("\n").split("\t") for line in islice(file, _LINES_TO_LOOK_AT)]
-        if first_rows and not any(is_scan_row(row[3:]) for row in first_rows):
-            return None
-    return track_format
+            first_rows = [line.rstrip("\n").split("\t")[3:] for line in islice(file, _LINES_TO_LOOK_AT)]
+    elif track_format == "bigBed":
+        with BigBedReader(path) as reader:
+            first_rows = [row[2:] for row in reader.rows(*first)] if (first := reader.first_record()) else []
+    return bool(first_rows) and not any(map(is_scan_row, first_rows))
 
 
 class TrackSet(ExitStack):
@@ -65,7 +71,7 @@ class TrackSet(ExitStack):
         paths = [tracks] if isinstance(tracks, str | PathObject) else list(tracks)
         if not paths:
             raise UsageError("give at least one track")
-        formats = [_scan_format(path) for path in paths]
+        formats = [_track_format(path) for path in paths]
         self.genome = open_genome(genome)
         self.names = list(restyle(self.genome.names, contig_names, aliases))  # as the scan's tracks spell them
         self.contigs = ContigMatcher(self.names, genome, also=self.genome.names)
@@ -77,21 +83,24 @@ class TrackSet(ExitStack):
     def _open(
         self, path: PathLike, track_format: str | None, feature: str | None, opened: ExitStack
     ) -> ScanTrack | Annotation:
-        is_text = track_format is not None and FORMATS[track_format].is_text
-        if is_text and Path(path).stat().st_size > LARGE_TEXT and not index_of(path):
-            raise Mus4mcError(f"{path} is too large for a browser without its index; write .bw, .bb or .gz")
+        if track_format is None:
+            return self._annotation(read_regions(path, feature))
+        size, is_indexed = Path(path).stat().st_size, not FORMATS[track_format].is_text or index_of(path) is not None
+        if size > LARGE_TEXT and not is_indexed:
+            raise Mus4mcError(f"{path} is too large for a browser without an index; use .bw, .bb, or bgzip and tabix")
+        holds_regions = _holds_regions(path, track_format)
+        if holds_regions and not (is_indexed and size > SMALL_FILE):
+            return self._annotation(read_bigbed_regions(path) if track_format == "bigBed" else read_regions(path, None))
         try:
-            reader = opened.enter_context(open_track(path)) if track_format else None
+            reader = opened.enter_context(open_track(path))
         except Mus4mcError:
-            if track_format != "bed" or index_of(path):
+            if track_format != "bed" or is_indexed:
                 raise
-            reader = None  # a scan's rows that were sorted by score, say, are still regions
-        if reader is None or track_format is None:
-            return Annotation(read_regions(path, feature), self.contigs, self.genome)
-        first = reader.first_record()
-        if isinstance(reader, BigBedReader) and first and not is_scan_row(reader.rows(*first)[0][2:]):
-            return Annotation(read_bigbed_regions(reader), self.contigs, self.genome)
-        return ScanTrack(reader, track_format)
+            return self._annotation(read_regions(path, None))  # a scan's rows that were sorted by score, say
+        return ScanTrack(reader, track_format, holds_regions)
+
+    def _annotation(self, file: RegionFile) -> Annotation:
+        return Annotation(file, self.contigs, self.genome)
 
     def _adopt_spellings(self) -> None:
         """Name contigs as the tracks do, since not every browser knows that 1 is chr1."""
