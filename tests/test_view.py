@@ -159,6 +159,8 @@ def test_feature_takes_the_rows_of_one_type(genome):
 def test_names_are_found_by_identifier_and_never_guessed(genome):
     assert first_locus(write_table("g.gtf", GTF), genome, "T2") == ("chr1", 950, 1550)
     assert first_locus("g.gtf", genome, "G2") == ("chr1", 4900, 6100)
+    write_table("e.bed", "chr1 100 200 ENSMUSG01.14\nchr1 300 400 gene:B7\nchr1 500 600 B7.1\n")
+    assert [first_locus("e.bed", genome, name)[1] for name in ("ENSMUSG01", "B7")] == [90, 290]
     write_table("r.bed", "chr1 100 200 dl\nchr2 100 200 Dl\nchr1 500 600 twice\nchr2 500 600 twice\n")
     assert [first_locus("r.bed", genome, name)[0] for name in ("dl", "Dl")] == ["chr1", "chr2"]
     with pytest.raises(mus4mc.Mus4mcError, match=r"2 places.*chr2:501-600.*chr1:501-600"):

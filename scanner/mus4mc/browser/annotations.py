@@ -139,11 +139,10 @@ class Annotation:
         return [_shape(placed.regions[number], placed.rows[number]) for number in inside.tolist()]
 
     def named(self, name: str) -> Iterator[tuple[int, Region]]:
-        """Yield the contig of each region that has this name, in any case, and the region."""
-        wanted = name.casefold()
+        """Yield the contig of each region that has this name and the region."""
         for contig, placed in self._on_contig.items():
             for region in placed.regions:
-                if wanted in map(str.casefold, (region.name, *region.synonyms)):
+                if region.is_called(name):
                     yield contig, region
 
     def bed12_rows(self) -> Iterator[Row]:

@@ -12,6 +12,7 @@ Span = tuple[int, int]
 Key = tuple[str, str | None]  # a contig, and an identifier that holds within it
 _NAMING_ATTRIBUTES = ("Name", "gene_name", "gene", "gene_id", "transcript_id", "transcript_name", "locus_tag", "ID")
 _PART_OF_TRANSCRIPT = re.compile(r"exon|CDS|.*UTR|(start|stop)_codon", re.I)
+_ENSEMBL_ADDITIONS = re.compile(r"^(?:gene:|transcript:)|^(ens[a-z]+\d+)\.\d+$")
 _BED12_TAIL = re.compile(r"(\d+)\t(\d+)\t[^\t]*\t\d+\t([\d,]+)\t([\d,]+)")
 
 
@@ -28,6 +29,14 @@ class Region:
     synonyms: tuple[str, ...] = ()  # it is found by these too
     exons: list[Span] = field(default_factory=list)  # in order and apart, from its start to its end
     coding: Span | None = None
+
+    def is_called(self, name: str) -> bool:
+        """Case does not matter, nor what Ensembl adds to an identifier: `gene:` before it, or a version after it."""
+        wanted = name.casefold()
+        for own in map(str.casefold, (self.name, *self.synonyms)):
+            if wanted in own and wanted in (own, _ENSEMBL_ADDITIONS.sub(r"\1", own)):
+                return True
+        return False
 
     def part(self, start: int, end: int, shift: int) -> "Region":
         """Return what lies between `start` and `end`, once the region has been moved `shift` bases to the left."""
