@@ -3,13 +3,15 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError, quote_first
+from mus4mc.inputs.splitting import BLANKS, split_cells
 from mus4mc.io.paths import PathLike
-from mus4mc.io.reading import read_text
+from mus4mc.io.reading import read_line_blocks
 
 log = logging.getLogger(__name__)
 
@@ -78,28 +80,34 @@ def _by_spelling(synonyms: Sequence[str]) -> dict[str, str]:
     return styled
 
 
+def _alias_rows(path: PathLike) -> Iterator[list[str]]:
+    """Yield each line's cells, comments included, since a comment may be the header."""
+    for block in read_line_blocks(path):
+        rows = re.sub(rb"(?m)^#.*", b"", block.data)
+        separator = next((each for each in "\t;," if each.encode() in rows), BLANKS)
+        cells, borders = split_cells(block.data, separator, fewest_cells=2)
+        texts = cells.trimmed().texts()
+        yield from (texts[first:end] for first, end in pairwise(borders.tolist()) if any(texts[first:end]))
+
+
 def read_aliases(path: PathLike) -> dict[str, dict[str, str]]:
     """Map every name in an NCBI assembly report or an alias table to its contig's name in each style."""
     aliases: dict[str, dict[str, str]] = {}
     header: list[str] = []
-    for line in read_text(path).splitlines():
-        row = [cell.strip() for cell in (line.split("\t") if "\t" in line else re.split(r"[,; ]+", line))]
+    for row in _alias_rows(path):
         labels = [cell.lstrip("# ").lower() for cell in row if cell != "#"]
-        if line.startswith("#") or set(labels) <= _SOURCES:
+        if row[0].startswith("#") or set(labels) <= _SOURCES or len(_SOURCES.intersection(labels)) > 1:
             header = labels
         elif header[:1] == ["sequence-name"] and len(row) >= 10:
             synonyms, styled = _from_assembly_report(row)
             aliases |= dict.fromkeys(synonyms, styled)
         else:
-            # UCSC's older tables give one alias a row, and its source.
             synonyms = [cell for cell in row if cell and not set(cell.split(",")) <= _SOURCES]
-            styled = next((aliases[name] for name in synonyms if name in aliases), {})
-            styled |= _by_spelling(synonyms)
-            styled |= {
-                label: cell
-                for label, cell in zip(header, row, strict=False)
-                if label in defaults.CONTIG_STYLES and cell
-            }
+            cell_of = dict(zip(header, row, strict=False))
+            titled = {style: cell_of[style] for style in defaults.CONTIG_STYLES if cell_of.get(style)}
+            # UCSC's older tables give one alias a row, and its source.
+            styled = {} if titled else next((aliases[name] for name in synonyms if name in aliases), {})
+            styled |= _by_spelling(synonyms) | titled
             aliases |= dict.fromkeys(synonyms, styled)
     return aliases
 
