@@ -110,6 +110,7 @@ REFUSED = {
     "column 4 holds values such as '0.25'": rows("chr1\t{p}\t{q}\t0.25"),
     "column 7 holds values such as '3'": rows("chr1\t{p}\t{q}\t.\t0\t{s}\t3"),
     "column 5 .'state'. holds values": "chrom start end strand state\n" + rows("chr1 {p} {q} {s} unmethylated"),
+    "a score of 0.02 may be no call": rows("chr1\t{p}\t{q}\t.\t0.9\t{s}").replace("0.9", "0.02", 5),
     "lists 100% of the cytosines": rows("chr1\t{p}\t{q}\t21839\t30\t{s}", SITES),
     "no 4mC rows .code 21839.; its codes are 'm6A'": rows("chr1\t{p}\t{q}\tm6A\t60\t{s}", ADENINES),
     "line 2: the percent '900.00'": methyl_row(*CALLS[0], 90) + methyl_row(*CALLS[1], 900),

@@ -151,7 +151,7 @@ def test_every_row_below_a_header_is_a_record(run):
 def test_a_window_that_is_commented_out_is_counted(run):
     Path("w.txt").write_text("#" + lines("{w}"))
     result = run("predict", "w.txt")
-    assert "skipped 1 rows that start with #" in result.err and "scored 2 sites" in result.err
+    assert "skipped as comments: 1" in result.err and "scored 2 sites" in result.err
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,7 @@ def test_assembly_report_gives_ucscs_own_names(data):
     "table",
     [
         "# ucsc\tassembly\tgenbank\trefseq\nchr1\t1\tCM000994.3\tNC_000067.7\nchrUn_GL4v1\tX5\tGL456.1\tNT_1.1\n",
+        '"refseq";"ucsc";"ensembl";"by"\n"NC_000067.7";"chr1";"1";"me"\n"NT_1.1";"chrUn_GL4v1";"GL456.1";"me"\n',
         "1\tchr1\tensembl\nNC_000067.7\tchr1\trefseq\nNT_1.1\tchrUn_GL4v1\trefseq\nGL456.1\tchrUn_GL4v1\tensembl,genbank\n",
     ],
 )
@@ -181,7 +182,7 @@ def test_each_layout_gives_the_same_interval(text):
 def test_what_is_skipped_or_doubtful_gets_a_note(caplog):
     caplog.set_level("INFO", "mus4mc")
     assert len(read("My peaks\nchr1\t1\t5\ta\t0\t+\n#chr1\t2\t6\nchr1\t3\t7\nchr1\t4\t8\tb\t0\t-\n")) == 3
-    for note in ("skipped line 1 as a title", "skipped 1 rows that start with #", "the first on line 4, do not have"):
+    for note in ("skipped line 1 as a title", "skipped as comments: 1", "line 4: most rows have 6 columns"):
         assert note in caplog.text
 
 

@@ -1,5 +1,6 @@
 """What the rows of PacBio GFF, bedMethyl and BED say of their bases."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from mus4mc.inputs.gff import gff_attribute
 from mus4mc.inputs.interval_table import NUMBER, IntervalTable
 from mus4mc.inputs.intervals import types_of
 from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width
+
+log = logging.getLogger(__name__)
 
 FORMATS = "give PacBio's modifications.gff, modkit's bedMethyl, or a BED of six columns that lists only the calls"
 MODKIT_4MC = "21839"
@@ -130,6 +133,8 @@ class BedCalls:
         self.is_bare_list = not self.lists_unmodified
         if self.is_bare_list:
             self._refuse_unknown_values()
+            if "score" in self._columns and not filters.min_quality:
+                self._doubt_scores(table.cells_of(self._columns["score"]))
 
     def _refuse_unknown_values(self) -> None:
         """If a column may say how modified each base is, then the rows are not all calls."""
@@ -153,6 +158,17 @@ class BedCalls:
                     f"{table.path}, line {row.line}: column {column + 1}{title} holds values such as "
                     f"{quoted(values[0])} whose meaning is unknown, so the rows may not all be calls; {FORMATS}"
                 )
+
+    def _doubt_scores(self, cells: list[str]) -> None:
+        """A score is a call's quality. But fractions or zeros among the scores may say how modified each base is."""
+        scores = [score for cell in cells if (score := _percent(cell)) is not None]
+        if len(set(scores)) < 2:
+            return
+        lowest, advice = min(scores), "if the scores say how modified each base is, give --min-quality"
+        if lowest <= max(scores) * _UNMODIFIED_PERCENT / 100 and not all(score.is_integer() for score in scores):
+            raise Mus4mcError(f"{self._table.path}: a row with a score of {lowest:g} may be no call; {advice}")
+        if lowest == 0:
+            log.warning("%s: every row is taken as a call, even with a score of 0; %s", self._table.path, advice)
 
     def _names_are_our_scores(self) -> bool:
         """A scan's BED of calls has the probability as its name, and that in thousandths as its score."""

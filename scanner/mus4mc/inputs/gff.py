@@ -20,7 +20,7 @@ def is_transcript(row_type: str) -> bool:
 
 @cache
 def _attribute_pattern(key: str) -> re.Pattern[str]:
-    return re.compile(rf';\s*+{re.escape(key)}(?: ++"([^"]*)"| *+="?([^;"]*)| ++([^;]*))')
+    return re.compile(rf';\s*+{re.escape(key)}(?:\s++"([^"]*)"|\s*+="?([^;"]*)|\s++([^;]*))')
 
 
 def gff_attribute(attributes: str, key: str) -> str | None:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 NUMBER = re.compile(r"[-+]?[0-9]([0-9., ]*[0-9])?(e[-+]?[0-9]+)?", re.I)
 _LOCUS = re.compile(r"\S:[0-9][0-9,]*[-\N{EN DASH}][0-9][0-9,]*(\W|$)(?<!:)")
 _FEWEST_CELLS = 3
+_MOST_TITLES = 1000
 _GFF_COLUMNS = {"contig": 0, "type": 2, "start": 3, "end": 4, "strand": 6, "attributes": 8}
 _BED_COLUMNS = {"contig": 0, "start": 1, "end": 2}
 _OF_WHAT = "(chrom|tx|geno|gene|transcript|exonregion|region|peak|seq)?"
@@ -64,13 +65,13 @@ def _may_be_data(row: Row, columns: dict[str, int]) -> bool:
 
 
 def _is_gff_row(row: Row) -> bool:
-    is_bed_row = _has_coordinates(row, _BED_COLUMNS)
-    return _has_coordinates(row, _GFF_COLUMNS) and row.cell(6) in _SIGNS and len(row.cells) >= 8 and not is_bed_row
+    has_shape = len(row.cells) >= 8 and all(map(NUMBER.fullmatch, row.cells[3:5])) and row.cell(6) in _SIGNS
+    return has_shape and not all(map(NUMBER.fullmatch, row.cells[1:3]))
 
 
 def _titled_columns(header: list[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
-    for number, cell in enumerate(header):
+    for number, cell in enumerate(header[:_MOST_TITLES]):
         for role, titles in _TITLES.items():
             if re.fullmatch(titles, title_of(cell)):
                 columns.setdefault(role, number)
@@ -234,8 +235,8 @@ class IntervalTable:
             lines = rows.lines[rows.widths != usual]
             ragged, first_ragged = ragged + len(lines), first_ragged or lines[:1].sum()
         if ragged:
-            text = "%s: %d rows, the first on line %d, do not have the others' %d columns; is a cell split or missing?"
-            log.warning(text, self.path, ragged, first_ragged, usual)
+            text = "%s, line %d: most rows have %d columns, but not this (%d in all); is a cell split or missing?"
+            log.warning(text, self.path, first_ragged, usual, ragged)
 
     def contigs(self, rows: Rows) -> tuple[list[str], Positions]:
         """Return the different contig names, and each row's index among them."""
@@ -248,7 +249,9 @@ class IntervalTable:
         texts = rows.column(_GFF_COLUMNS["attributes"]).texts()
         wide = np.flatnonzero(rows.widths > 9)
         for index, row in zip(wide.tolist(), rows[wide], strict=True):
-            texts[index] = (" " if "=" not in row.cell(8) and " " not in row.cell(8) else ";").join(row.cells[8:])
+            texts[index] = (" " if "=" not in row.cell(8) and len(row.cell(8).split()) == 1 else ";").join(
+                row.cells[8:]
+            )
         return texts
 
     def spans(self, rows: Rows) -> Spans:

@@ -58,9 +58,6 @@ class Intervals:
         places = (self.lines.tolist(), self.contigs, self.starts.tolist(), self.ends.tolist())
         return map(Interval, *places, self.names, self.strands.tolist(), fields)
 
-    def __getitem__(self, index: int) -> Interval:
-        return list(self)[index]
-
     def around_starts(self, upstream: int, downstream: int) -> "Intervals":
         """Return a window around the 5' end of each interval. It may reach past a contig's ends, even below 0."""
         minus = self.strands == "-"
@@ -137,7 +134,7 @@ def _read_features(table: IntervalTable, feature: str) -> Intervals:
         raise Mus4mcError(f"{table.path} has no feature of type {feature!r}; choose one of {others} with --feature")
     if others:
         skipped = counts.total() - len(features)
-        log.info("%s: took %d %s rows, and skipped %d of type %s", table.path, len(features), feature, skipped, others)
+        log.info("%s: rows of type %s: %d; skipped %d of type %s", table.path, feature, len(features), skipped, others)
     lines, contigs, starts, ends, strands = zip(*features, strict=True)
     places = (np.array(lines), list(contigs), np.array(starts), np.array(ends))
     return Intervals(table.path, *places, names, np.array(strands), circles=circles)

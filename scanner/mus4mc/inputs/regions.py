@@ -35,20 +35,16 @@ def _contig_numbers(intervals: Intervals, contigs: ContigMatcher, all_must_match
     number_of |= dict.fromkeys(unknown, -1)
     numbers = np.array([number_of[name] for name in intervals.contigs], np.int64)
     if unknown:
-        count = (numbers < 0).sum()
-        log.warning(
-            "%s: %s has no %s, where %d regions lie", intervals.path, contigs.owner, quote_first(unknown), count
-        )
+        text = "%s: %s has no %s, so %d of %d regions are on no contig"
+        log.warning(text, intervals.path, contigs.owner, quote_first(unknown), (numbers < 0).sum(), len(numbers))
     return numbers
 
 
 def _note_overhangs(intervals: Intervals, starts_past: NDArray[np.bool_], ends_past: NDArray[np.bool_]) -> None:
     if ends_past.any():
-        log.warning(
-            "%s: %d of %d regions run past their contig's end, the first on line %d, and %d lie wholly past it; "
-            "is this the right assembly, and is the contig not circular?",
-            *(intervals.path, ends_past.sum(), len(intervals), intervals.lines[ends_past.argmax()], starts_past.sum()),
-        )
+        counts = f"{ends_past.sum()} of {len(intervals)} regions run past their contig's end"
+        details = f"{starts_past.sum()} wholly; the first is on line {intervals.lines[ends_past.argmax()]}"
+        log.warning("%s: %s (%s); is this the right assembly?", intervals.path, counts, details)
 
 
 def place_intervals(

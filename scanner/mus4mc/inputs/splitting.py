@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Cells:
     def __getitem__(self, chosen: NDArray[Any] | slice) -> "Cells":
         return Cells(self.data, self.starts[chosen], self.ends[chosen])
 
-    @property
+    @cached_property
     def lengths(self) -> Positions:
         return self.ends - self.starts
 
@@ -52,7 +53,7 @@ class Cells:
 
     def trimmed(self) -> "Cells":
         """Drop the spaces and tabs around each cell."""
-        has_blank_edge = (self.data[self.starts] <= _SPACE) | (self.data[self.ends - 1] <= _SPACE)
+        has_blank_edge = (self.data.take(self.starts) <= _SPACE) | (self.data.take(self.ends - 1) <= _SPACE)
         padded = np.flatnonzero(has_blank_edge & (self.lengths > 0))
         if not len(padded):
             return self
@@ -65,7 +66,7 @@ class Cells:
         return Cells(self.data, starts, ends)
 
     def texts(self) -> list[str]:
-        text = self.data.data
+        text = self.data.tobytes()
         spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return from_bytes(b"\n".join([*(text[start:end] for start, end in spans), b""])).split("\n")[:-1]
 
@@ -104,7 +105,9 @@ def _words(data: NDArray[np.uint8]) -> tuple[Positions, Positions]:
 
 def _cut_at(data: NDArray[np.uint8], is_border: NDArray[np.bool_]) -> Cells:
     ends = np.flatnonzero(is_border[:-8])
-    return Cells(data, np.append(0, ends + 1)[:-1], ends)
+    starts = np.zeros(len(ends), np.int64)
+    np.add(ends[:-1], 1, out=starts[1:])
+    return Cells(data, starts, ends)
 
 
 def split_lines(text: bytes) -> Cells:
@@ -122,7 +125,7 @@ def split_cells(text: bytes, separator: str, fewest_cells: int = 0) -> tuple[Cel
         text, separator = _unquote(text, separator), _UNQUOTED
     data = _padded(text)
     cells = _cut_at(data, (data == ord(separator)) | (data == _NEWLINE))
-    last_cells = np.flatnonzero(data[cells.ends] == _NEWLINE)
+    last_cells = np.flatnonzero(data.take(cells.ends) == _NEWLINE)
     by_blanks = (np.diff(last_cells, prepend=-1) < fewest_cells) | (separator == BLANKS)
     if by_blanks.any():
         line_ends = cells.ends[last_cells]

@@ -8,7 +8,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.inputs.splitting import Cells, split_cells
+from mus4mc.inputs.splitting import BLANKS, Cells, split_cells, split_lines
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import LONGEST_LINE, LineBlock, from_bytes, read_line_blocks
 from mus4mc.sequence.bases import Positions
@@ -27,7 +27,8 @@ SAMPLE_ROWS = 200
 MISSING = re.compile(r"|[-.?]|na|n/a|nan|null|none|#(n/a|\w+[!?]|div/0!)", re.I)  # as R and spreadsheets write it
 _SAMPLE_COMMENTS = 20  # those just above the first row
 _SAMPLE_BYTES = 1 << 20
-_MOST_COLUMNS = 10_000
+_SAMPLE_LINE_BYTES = 20_000
+_MOST_COLUMNS = 1_000_000
 _DATA_LINE = re.compile(rb"^[^#\n]", re.M)
 _BROWSER_LINE = re.compile(r"track( +\w+=.*)?|browser( +(position|hide|dense|pack|squish|full|pix)\b.*)?")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,15})(?:\.00?)?|([0-9]{1,3}(?:,[0-9]{3}){1,4})")
@@ -63,6 +64,13 @@ class Row(NamedTuple):
         return bool(_BROWSER_LINE.fullmatch(" ".join(self.cells).strip()))
 
 
+def _shortened(line: bytes) -> bytes:
+    """Keep enough of a long line to show its layout, which may go on after a long sequence."""
+    if len(line) > _SAMPLE_LINE_BYTES:
+        line = re.sub(rb"([A-Za-z]{1000})[A-Za-z]++", rb"\1", line, count=10)
+    return line[:_SAMPLE_LINE_BYTES]
+
+
 def usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
@@ -76,11 +84,14 @@ class Rows:
     cells: Cells
     firsts: Positions
     widths: Positions
+    _columns: dict[int, Cells] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, chosen: NDArray[Any] | slice) -> "Rows":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool and chosen.all():
+            return self
         return replace(self, lines=self.lines[chosen], firsts=self.firsts[chosen], widths=self.widths[chosen])
 
     def __iter__(self) -> Iterator[Row]:
@@ -91,8 +102,11 @@ class Rows:
 
     def column(self, number: int) -> Cells:
         """Return each row's cell in a column, trimmed. A row that is too short gives an empty one."""
-        cells = self.cells[self.firsts + np.minimum(number, self.widths - 1)]
-        return replace(cells, ends=np.where(number < self.widths, cells.ends, cells.starts)).trimmed()
+        if number not in self._columns:
+            cells = self.cells[self.firsts + np.minimum(number, self.widths - 1)]
+            cells = replace(cells, ends=np.where(number < self.widths, cells.ends, cells.starts))
+            self._columns[number] = cells.trimmed()
+        return self._columns[number]
 
     def refuse(self, faulty: NDArray[np.bool_], cause: str | Callable[[int], str]) -> None:
         """Raise for the first faulty row, if there is one. A `cause` that is a function is given its index."""
@@ -161,18 +175,29 @@ class Table:
         last_row = row_starts[-1] if len(row_starts) == SAMPLE_ROWS else len(text) - 1
         # A header and a few rows are taken however long they are.
         end = text.index(b"\n", min(last_row, row_starts[:3][-1] + _SAMPLE_BYTES)) + 1
-        return LineBlock(self._opening.first_line + text.count(b"\n", 0, start), text[start:end])
+        lines = map(_shortened, text[start:end].split(b"\n"))
+        return LineBlock(self._opening.first_line + text.count(b"\n", 0, start), b"\n".join(lines))
 
     def blocks(self) -> Iterator[LineBlock]:
         return chain([self._opening], self._later)
 
+    def _refuse_widest(self, block: LineBlock, separators: set[str]) -> None:
+        """Cells take many times the memory of their text, so they are counted before they are cut."""
+        lines = split_lines(block.data)
+        for line in np.flatnonzero(lines.lengths >= _MOST_COLUMNS).tolist():
+            counts = (block.data.count(each.encode(), lines.starts[line], lines.ends[line]) for each in separators)
+            if sum(counts) >= _MOST_COLUMNS:
+                cause = f"the row has more than the limit of {_MOST_COLUMNS:,} columns"
+                raise Mus4mcError(f"{self.path}, line {block.first_line + line}: {cause}")
+
     def _split(self, block: LineBlock, separator: str, fewest_cells: int) -> Rows:
         """Return the rows that are not empty."""
+        if len(block.data) > 2 * _MOST_COLUMNS:
+            self._refuse_widest(block, {separator, *(" \t" if fewest_cells or separator == BLANKS else "")})
         cells, borders = split_cells(block.data, separator, fewest_cells)
         lines = block.first_line + np.arange(len(borders) - 1)
         rows = Rows(self.path, lines, cells, borders[:-1], np.diff(borders))
         rows = rows[rows.widths > 0]
-        rows.refuse(rows.widths > _MOST_COLUMNS, f"the row has more than the limit of {_MOST_COLUMNS:,} columns")
         if (rows.column(0).lengths == 0).any():
             filled_before = np.append(0, np.cumsum(cells.trimmed().lengths > 0))
             rows = rows[filled_before[rows.firsts + rows.widths] > filled_before[rows.firsts]]
@@ -214,4 +239,4 @@ class Table:
             if kept.any():
                 yield rows[kept]
         if commented_out:
-            log.warning("%s: skipped %d rows that start with #", self.path, commented_out)
+            log.warning("%s: rows that start with # are skipped as comments: %d", self.path, commented_out)

@@ -1,5 +1,6 @@
 """Tables of sequences: which column holds the sequences, which their names and which their labels."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.records import Records, join_letters
 from mus4mc.inputs.splitting import BLANKS, Cells
 from mus4mc.inputs.table import MISSING, Row, Rows, Table, title_of, usual_width
+
+log = logging.getLogger(__name__)
 
 _POSITIVE = re.compile(r"\+?1([.,]0+)?(e\+0+)?|true|yes|p|pos|positive", re.I)
 _NEGATIVE = re.compile(r"(0|-1)([.,]0+)?(e\+0+)?|false|no|n|neg|negative", re.I)
@@ -168,12 +171,15 @@ class WindowTable:
         return names
 
     def records(self) -> Iterator[Records]:
-        number = 1
+        number, has_odd_cell = 1, False
         for rows in self._table.rows(self._separator, 0, self._sample[0].line, self._is_record, self._column > 0):
             if self._separator != "\t" and self._labels is not None:
                 cause = f"the row has more than the others' {self._width} cells, so its label may be another cell"
                 rows.refuse(rows.column(self._width).lengths > 0, cause)
-            letters, borders, _ = join_letters(rows.column(self._column))
+            letters, borders, odd = join_letters(rows.column(self._column))
+            if odd >= 0 and not has_odd_cell:
+                has_odd_cell, text = True, "%s, line %d: characters that are not letters count as unknown bases"
+                log.warning(text, self._table.path, rows.lines[odd])
             labels = None if self._labels is None else rows.column(self._labels)
             yield Records(number, letters, borders, self._name_cells(rows), labels)
             number += len(rows)

@@ -1,5 +1,6 @@
-"""Read users' files: plain or compressed, from a path or a pipe, whole or as blocks of lines."""
+"""Read users' files: plain or compressed, from a path or a pipe, as a stream or as blocks of lines."""
 
+import gzip
 import io
 import lzma
 import os
@@ -19,9 +20,8 @@ from mus4mc.io import bgzf
 from mus4mc.io.paths import STANDARD_STREAM, PathLike
 
 LONGEST_LINE = 16_000_000  # bytes
-BLOCK_BYTES = 1 << 22
-_LARGEST_WHOLE_TEXT = 256_000_000
-_DAMAGED: tuple[Any, ...] = (EOFError, zlib.error, igzip_lib.IsalError, lzma.LZMAError)
+BLOCK_BYTES = 1 << 20
+_DAMAGED: tuple[Any, ...] = (EOFError, gzip.BadGzipFile, zlib.error, igzip_lib.IsalError, lzma.LZMAError)
 _BYTE_ORDER_MARK = "\ufeff".encode()
 _BINARY_FORMATS = {
     b"BAM\1": "a BAM file",
@@ -142,9 +142,4 @@ def from_bytes(data: bytes) -> str:
 
 def read_text(path: PathLike) -> str:
     """Return the whole of a small text file."""
-    data = bytearray()
-    for block in read_line_blocks(path):
-        data += block.data
-        if len(data) > _LARGEST_WHOLE_TEXT:
-            raise Mus4mcError(f"{path} is larger than the limit of {_LARGEST_WHOLE_TEXT:,} bytes")
-    return from_bytes(bytes(data))
+    return "".join(from_bytes(block.data) for block in read_line_blocks(path))
