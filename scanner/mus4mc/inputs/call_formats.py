@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from mus4mc import defaults
 from mus4mc.errors import Mus4mcError, UsageError
 from mus4mc.inputs.gff import gff_attribute
-from mus4mc.inputs.interval_table import NUMBER, IntervalTable
+from mus4mc.inputs.interval_layout import NUMBER
+from mus4mc.inputs.interval_table import IntervalTable
 from mus4mc.inputs.intervals import types_of
 from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width
 

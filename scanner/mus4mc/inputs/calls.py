@@ -24,7 +24,8 @@ from mus4mc.inputs.call_formats import (
 )
 from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
-from mus4mc.inputs.interval_table import IntervalTable, NotIntervalsError
+from mus4mc.inputs.interval_layout import NotIntervalsError
+from mus4mc.inputs.interval_table import IntervalTable
 from mus4mc.inputs.table import Rows
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import NotTextError

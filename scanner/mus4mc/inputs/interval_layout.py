@@ -1,0 +1,198 @@
+"""Find the layout of BED, GTF, GFF, and any table whose header names a contig, a start and an end."""
+
+import logging
+import re
+from itertools import takewhile
+
+from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.splitting import BLANKS
+from mus4mc.inputs.table import MISSING, Row, Table, title_of, usual_width, whole_number
+from mus4mc.io.paths import PathLike, extension
+
+log = logging.getLogger(__name__)
+
+NUMBER = re.compile(r"[-+]?[0-9]([0-9., ]*[0-9])?(e[-+]?[0-9]+)?", re.I)
+_LOCUS = re.compile(r"\S:[0-9][0-9,]*[-\N{EN DASH}][0-9][0-9,]*(\W|$)(?<!:)")
+FEWEST_CELLS = 3
+_MOST_TITLES = 1000
+_GFF_COLUMNS = {"contig": 0, "type": 2, "start": 3, "end": 4, "strand": 6, "attributes": 8}
+BED_COLUMNS = {"contig": 0, "start": 1, "end": 2}
+_OF_WHAT = "(chrom|tx|geno|gene|transcript|exonregion|region|peak|seq)?"
+# What each column may be called, as `title_of` spells it. Of several such columns, the first is taken.
+_TITLES = {
+    "contig": "chr|chrom|chromosome(scaffold)?(name)?|contig|scaffold|seq(id|names?)|genoname",
+    "start": f"{_OF_WHAT}start(pos|position)?(bp)?|begin",
+    "end": f"{_OF_WHAT}(end|stop)(pos|position)?(bp)?",
+    "name": "name",
+    "gene": "(external)?gene(name|symbol)|(mgi|hgnc)?symbol|repname|gene",
+    "id": "(ensembl)?(gene|transcript|peak|region)?(stable)?id",
+    "score": "score",
+    "strand": "(gene|transcript)?strand|orientation|direction",
+    "width": "width|length",
+    "coverage": "n?(valid)?cov(erage)?|depth",
+    "percent": "(percent|percentage|pct)(mod|modified|meth|methylated|methylation)?",
+}
+_BIOMART_START = re.compile(r"(gene|transcript|exonregion)startbp|startposition")
+_SIGNS = {
+    **dict.fromkeys(("+", "1", "+1", "1.0", "plus", "forward", "fwd", "f", "'+"), 1),
+    **dict.fromkeys(("-", "-1", "-1.0", "minus", "reverse", "rev", "r", "'-"), -1),
+    **dict.fromkeys((".", "*", "?"), 0),
+}
+_DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "---")
+
+
+def read_sign(cell: str) -> int | None:
+    return _SIGNS.get(cell.lower().translate(_DASHES))
+
+
+def has_coordinates(row: Row, columns: dict[str, int]) -> bool:
+    return all(whole_number(row.cell(columns[side])) is not None for side in ("start", "end"))
+
+
+def _may_be_data(row: Row, columns: dict[str, int]) -> bool:
+    """True also of a row that has gone wrong, which must never be skipped as a title."""
+    cells = [row.cell(columns["start"]), row.cell(columns["end"])]
+    if any(re.match(r"[-+.]?[0-9]", cell) or (cell and MISSING.fullmatch(cell)) for cell in cells):
+        return True
+    return bool(_LOCUS.search(row.cell(0)[:300]) or re.search(r"[,;][0-9]+[,;][0-9]", row.cell(0)[:300]))
+
+
+def _is_gff_row(row: Row) -> bool:
+    has_shape = len(row.cells) >= 8 and all(map(NUMBER.fullmatch, row.cells[3:5])) and row.cell(6) in _SIGNS
+    return has_shape and not all(map(NUMBER.fullmatch, row.cells[1:3]))
+
+
+def _titled_columns(header: list[str]) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for number, cell in enumerate(header[:_MOST_TITLES]):
+        for role, titles in _TITLES.items():
+            if re.fullmatch(titles, title_of(cell)):
+                columns.setdefault(role, number)
+    return columns
+
+
+def _header_in_comment(comment: Row, below: list[Row]) -> list[str]:
+    """Return a comment's cells if they are titles that fit the rows below. A sentence may hold the same words."""
+    for header in (comment.cells, comment.cells[comment.cell(0) == "#" :]):
+        columns = _titled_columns(header)
+        if BED_COLUMNS.keys() <= columns.keys():
+            fitting = (row for row in below if len(row.cells) == len(header) and has_coordinates(row, columns))
+            if any(fitting):
+                return header
+    return []
+
+
+def _find_separator(table: Table) -> str:
+    """Return the separator that gives most rows two numbers, or of several the one that leaves a plain first cell."""
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [row for row in table.sample(separator) if len(row.cells) >= FEWEST_CELLS and not row.is_comment]
+        rows = [row for row in rows if sum(bool(NUMBER.fullmatch(cell)) for cell in row.cells[:50]) >= 2]
+        return len(rows), sum(separator == "\t" or not re.search(r"[\s,;]", row.cell(0)) for row in rows)
+
+    fits = {separator: fit(separator) for separator in ("\t", ";", ",", BLANKS)}
+    best = max(fits, key=fits.__getitem__)
+    return "\t" if best == BLANKS and fits["\t"][0] else best  # names may hold spaces where tabs part the cells
+
+
+class NotIntervalsError(Mus4mcError):
+    """A text file in which no row looks like an interval."""
+
+
+class IntervalLayout:
+    """An open table, and what its first rows say of its layout."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.table = path, Table(path)
+        self._separator = _find_separator(self.table)
+        lines = self.table.sample(self._separator, FEWEST_CELLS)
+        rows = [row for row in lines if not row.is_comment]
+        if not rows:
+            raise Mus4mcError(f"{path} is empty: it has no rows of data")
+        is_named_gff = extension(path) in (".gtf", ".gff", ".gff3")
+        self.is_gff = any(map(_is_gff_row, rows)) or (is_named_gff and not has_coordinates(rows[-1], BED_COLUMNS))
+        self.columns = dict(_GFF_COLUMNS if self.is_gff else BED_COLUMNS)  # by role
+        self.header: list[str] = []
+        self.sample = [] if self.is_gff else self._below_header(lines, rows)
+        self.sample = self.sample or self._below_titles(rows)
+        self.width = usual_width(self.sample)
+        self._is_one_based = self.is_gff or self._header_is_one_based()
+        if not self.is_gff:
+            self._find_untitled_columns()
+
+    def _below_header(self, lines: list[Row], rows: list[Row]) -> list[Row]:
+        """Follow a header that names the contig, start and end, and return the rows below it."""
+        for line in takewhile(lambda line: line.is_comment or not has_coordinates(line, BED_COLUMNS), lines):
+            below = [row for row in rows if row.line > line.line]
+            header = _header_in_comment(line, below[:3]) if line.is_comment else line.cells
+            if not BED_COLUMNS.keys() <= (columns := _titled_columns(header)).keys():
+                continue
+            if not below:
+                raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
+            cells = below[0].cells
+            if len(cells) == len(header) + 1 and all(map(str.isdecimal, cells[:1] + cells[2:4])):
+                cause = "a column has no title; if it holds row numbers, remove it"
+                raise Mus4mcError(f"{self.path}, line {below[0].line}: {cause}")
+            self.table.skip_titles([row for row in rows if row.line < line.line])
+            self.header, self.columns = header, columns
+            return below
+        return []
+
+    def _below_titles(self, rows: list[Row]) -> list[Row]:
+        """Return the rows below a title, and below a header that does not name the coordinates."""
+        suspects = [at for at, row in enumerate(rows) if _may_be_data(row, self.columns)]
+        if not suspects:
+            what = "a GTF or GFF row needs nine columns" if self.is_gff else "no row has a contig, a start and an end"
+            raise NotIntervalsError(f"{self.path}, line {rows[0].line}: this is not BED, GTF or GFF: {what}")
+        first = suspects[0]
+        sound = next((at for at in suspects if has_coordinates(rows[at], self.columns)), first)
+        if sound and sound - 1 not in suspects and all(rows[sound - 1].cell(n) for n in range(FEWEST_CELLS)):
+            is_header = len(rows[sound - 1].cells) == len(rows[sound].cells)
+            if is_header and not any(_LOCUS.search(row.cell(0)[:300]) for row in rows[:sound]):
+                first, self.header = sound, rows[sound - 1].cells
+                self.columns = _titled_columns(self.header) | self.columns
+        self.table.skip_titles(rows[:first])
+        return rows[first:]
+
+    def _header_is_one_based(self) -> bool:
+        """BioMart counts from 1, and so does a table in which each width is one more than the end less the start."""
+        if not self.header:
+            return False
+        is_one_based = bool(_BIOMART_START.fullmatch(title_of(self.header[self.columns["start"]])))
+        if "width" in self.columns:
+            spans = (
+                [whole_number(row.cell(self.columns[role])) or 0 for role in ("start", "end", "width")]
+                for row in self.sample
+            )
+            is_one_based |= 2 * sum(end - start + 1 == width for start, end, width in spans) >= len(self.sample)
+        if is_one_based:
+            log.info("%s: its columns show that it counts from 1, so one is taken off each start", self.path)
+        return is_one_based
+
+    def cells_of(self, column: int) -> list[str]:
+        """Return a column of the sample."""
+        return [row.cell(column) for row in self.sample]
+
+    def _find_untitled_columns(self) -> None:
+        """The name, score and strand follow the end, as in BED, unless titles or the cells say otherwise."""
+        columns, end = self.columns, self.columns["end"]
+        free = [number for number in range(max(self.width, end + 4)) if number not in columns.values()]
+        if "strand" not in columns:
+            signed = [number for number in free if any(cell in ("+", "-") for cell in self.cells_of(number))]
+            only_signs = [number for number in signed if set(self.cells_of(number)) <= {"+", "-", "."}]
+            only_signs = [number for number in only_signs if number != end + 1 or "+" in self.cells_of(number)]
+            unread = [cell for cell in self.cells_of(end + 3) if cell and read_sign(cell) is None]
+            if end + 3 in signed:
+                columns["strand"] = end + 3
+            elif len(only_signs) == 1:
+                columns["strand"] = only_signs[0]
+                log.info("%s: column %d is taken as the strand", self.path, only_signs[0] + 1)
+            elif end + 3 in free and (not unread or "-1" in self.cells_of(end + 3)):
+                columns["strand"] = end + 3
+            elif self.width > end + 3 and not self.header:
+                log.warning("%s: column 6 holds %r, which is no strand, so no row has one", self.path, unread[0][:40])
+        after_end = [end + 1] if end + 1 in free and end + 1 != columns.get("strand") else []
+        if names := [columns[role] for role in ("name", "gene", "id") if role in columns] + after_end:
+            columns["name"] = names[0]
+        if not self.header and columns.get("strand") != end + 2:
+            columns["score"] = end + 2
