@@ -152,7 +152,7 @@ def test_a_bound_session_pads_its_last_batch(mouse):
 
 @pytest.mark.skipif(not cuda.has_gpu(), reason="needs a GPU")
 @pytest.mark.parametrize("engine", ["fused", "onnxruntime"])
-def test_a_scan_on_a_gpu(genome, engine):
+def test_a_scan_on_cuda(genome, engine):
     for device in ("cpu", "cuda"):
         assert mus4mc.scan(genome, f"{device}.bg", model="mus4mcpred", engine=engine, device=device).device == device
     np.testing.assert_allclose(*(np.loadtxt(f"{device}.bg", usecols=3) for device in ("cpu", "cuda")), atol=0.006)

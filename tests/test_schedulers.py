@@ -14,6 +14,7 @@ from conftest import shell
 from mus4mc.defaults import SCHEDULERS
 from mus4mc.engines import cuda
 from mus4mc.pipeline.schedulers import submit_script
+from reference import random_sequence, write_fasta
 
 TESTS = Path(__file__).parent
 AWKWARD = 'it\'s a "dir" $(touch x) @work <b>'
@@ -130,9 +131,9 @@ def test_a_node_that_cannot_run_a_gpu_plan_fails_one_job(genome, scheduler):
 
 
 @pytest.fixture
-def recipe(genome):
-    """Return a block of docs/hpc.md, with a small genome under the name that it uses, and the bytes to expect."""
-    mus4mc.scan(genome.rename("mm39.fa"), "plain.bw", model="mus4mcpred")
+def recipe():
+    """Scan a small "mm39.fa" to plain.bw, and return a function that finds a block of docs/hpc.md by its language."""
+    mus4mc.scan(write_fasta("mm39.fa", {"chr1": random_sequence(25_000, seed=1)}), "plain.bw", model="mus4mcpred")
     page = (TESTS.parent / "docs/hpc.md").read_text()
     return lambda language: re.search(f"```{language}\n(.*?)```", page, re.S)[1]
 
