@@ -16,7 +16,7 @@ from mus4mc.analysis.resampling import GROUPS
 from mus4mc.engines.base import Engine
 from mus4mc.inputs.genome import Genome
 from mus4mc.pipeline.chunks import Chunks
-from mus4mc.runtime.jit import kernel, unsigned
+from mus4mc.runtime.jit import inlined, kernel, unsigned
 from mus4mc.runtime.progress import Progress
 from mus4mc.runtime.threads import map_in_order
 from mus4mc.sequence.bases import WINDOW, C, Codes, G, Positions
@@ -25,6 +25,7 @@ from mus4mc.sequence.stretches import Stretches, genome_key
 
 _CPG_COUNTS = WINDOW // 2 + 1
 STRATA = (WINDOW + 1) * _CPG_COUNTS  # a stratum's number is its GC count * _CPG_COUNTS + its CpG count
+_BLOCK = 8  # bases, whose shares fit one byte
 
 Counts = NDArray[np.int64]
 
@@ -64,23 +65,33 @@ class GenomeCounts:
             total.calls[part.groups] += part.calls
 
 
+@inlined
+def _gc_share(code: int) -> int:
+    return ((code == C) | (code == G)) * _CPG_COUNTS
+
+
 @kernel
 def _strata(codes: Codes, starts: Positions) -> NDArray[np.uint16]:
-    """Return each site's stratum. It is the same on both strands, so only the first half of `codes` is read."""
+    """Return each site's stratum. It is the same on both strands, so only the first half of `codes` is read.
+
+    Each base has a share in the stratum's number: as a G or C, and as the C of a CpG. The first 40 of a window's
+    shares are summed in blocks, since such loops vectorise and a running sum does not.
+    """
     bases = len(codes) // 2
-    # A base's share in the number of a stratum, then their running sum. It wraps, but its differences do not.
-    running = np.zeros(bases + 1, np.uint16)
+    shares, block_sums, by_start = np.empty(bases, np.uint8), np.empty(bases, np.uint8), np.empty(bases, np.uint16)
     for i in range(bases):
         code, following = codes[unsigned(i)], codes[unsigned(i + 1)]
-        running[unsigned(i + 1)] = ((code == C) | (code == G)) * _CPG_COUNTS + ((code == C) & (following == G))
-    total = 0
-    for i in range(bases + 1):
-        total += running[unsigned(i)]
-        running[unsigned(i)] = total
-    by_start = np.empty(bases, np.uint16)
+        shares[unsigned(i)] = _gc_share(code) + ((code == C) & (following == G))
+    for i in range(bases - _BLOCK + 1):
+        total = 0
+        for offset in range(_BLOCK):
+            total += shares[unsigned(i + offset)]
+        block_sums[unsigned(i)] = total
     for i in range(bases - WINDOW + 1):
-        cpg_across_end = (codes[unsigned(i + WINDOW - 1)] == C) & (codes[unsigned(i + WINDOW)] == G)
-        by_start[unsigned(i)] = running[unsigned(i + WINDOW)] - running[unsigned(i)] - cpg_across_end
+        total = _gc_share(codes[unsigned(i + WINDOW - 1)])
+        for block in range(WINDOW // _BLOCK):
+            total += block_sums[unsigned(i + block * _BLOCK)]
+        by_start[unsigned(i)] = total
     strata = np.empty(len(starts), np.uint16)
     for site in range(len(starts)):
         start_on_plus = min(starts[site], len(codes) - WINDOW - starts[site])
@@ -96,8 +107,8 @@ def _count_by_stratum(
     table = np.zeros((height, STRATA), np.int64)
     for i in range(len(rows)):
         counts = table[rows[i]]
-        for site in range(firsts[i], ends[i]):
-            counts[strata[unsigned(site)]] += 1
+        for stratum in strata[firsts[i] : ends[i]]:
+            counts[stratum] += 1
     return table
 
 
@@ -108,6 +119,8 @@ def _histogram(strata: NDArray[np.uint16]) -> Counts:
 
 
 def _count_set(members: Members, site_keys: Positions, call_keys: Positions, strata: NDArray[np.uint16]) -> _SetInChunk:
+    if not len(members.groups):  # as in most chunks, for a small set
+        return _SetInChunk(0, members.groups, np.empty((0, STRATA), np.int64), np.empty(0, np.int64))
     groups, rows = np.unique(members.groups, return_inverse=True)
     firsts, ends = site_keys.searchsorted(members.starts), site_keys.searchsorted(members.ends)
     sites = _count_by_stratum(strata, firsts, ends, rows, len(groups))

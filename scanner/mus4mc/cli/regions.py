@@ -56,9 +56,7 @@ def enrich(quiet: bool, **chosen: Any) -> None:
 
     Each site is expected to be called as often as the genome's sites with the same GC and CpG counts in their window.
     """
-    from mus4mc.analysis.enrich import enrich
-
-    enrich(progress=not quiet, **options.given(chosen))
+    mus4mc.enrich(progress=not quiet, **options.given(chosen))
 
 
 COMMANDS = [summarize, enrich]
