@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mus4mc
+from enrich_checks import SLICES, coverage, write_islands
 from mus4mc.analysis.resampling import mean_interval, rate_interval
-from mus4mc.inputs.genome import open_genome
 from reference import naive_sites, random_sequence, read_rows, write_fasta
 
 OPTIONS = {"model": "mouse", "fpr": 0.1}
@@ -224,38 +224,12 @@ def test_bad_input(refused, genome):
         assert cause in refused("enrich", genome, *arguments)
 
 
-@pytest.fixture
-def slices(data):
-    """The FASTA, and each contig's name, chromosome, start and end in mm10."""
-    path = data / "mouse_genome/mm10_slices.fa.gz"
-    names = open_genome(path).names
-    return path, [(name, name.split(":")[0], *map(int, name.split(":")[1].split("-"))) for name in names]
+def test_mouse_cpg_islands_are_rich_in_calls_by_their_composition_alone(data):
+    islands, masked = mus4mc.enrich(data / SLICES, write_islands(data, Path("islands.bed")), masked=True)
+    assert islands.calls / islands.sites > 4 * masked.calls / masked.sites
+    assert islands.ratio == pytest.approx(1, abs=0.1)
 
 
-def test_mouse_cpg_islands_are_rich_in_calls_by_their_composition_alone(data, slices):
-    genome, places = slices
-    islands = [
-        (name, int(row[1]) - start, int(row[2]) - start)
-        for row in read_rows(data / "mouse_genome/mm10.cpgIslandExt.bed.gz")
-        for name, chromosome, start, end in places
-        if row[0] == chromosome and start <= int(row[1]) and int(row[2]) <= end
-    ]
-    everything = [(name, 0, end - start) for name, _, start, end in places]
-    row, whole = mus4mc.enrich(genome, [write_bed("islands.bed", islands), write_bed("all.bed", everything)])
-    assert row.calls / row.sites > 4 * whole.calls / whole.sites
-    assert row.ratio == pytest.approx(1, abs=0.1)
-
-
-@pytest.mark.parametrize(("regions", "length"), [(8, 1000), (100, 2000)])
-def test_the_interval_covers_1_for_random_sets_of_mouse_regions(slices, regions, length):
-    genome, places = slices
-    rng = np.random.default_rng(regions)
-    sizes = np.array([end - start - length for _, _, start, end in places])
-
-    def random_set(number):
-        contigs = rng.choice(len(places), regions, p=sizes / sizes.sum())
-        starts = rng.integers(0, sizes[contigs])
-        return write_bed(f"{number}.bed", zip([places[c][0] for c in contigs], starts, starts + length, strict=True))
-
-    rows = mus4mc.enrich(genome, [random_set(number) for number in range(150)])
-    assert 0.9 <= np.mean([row.low <= 1 <= row.high for row in rows]) <= (0.99 if regions >= 100 else 1)
+@pytest.mark.parametrize(("regions", "most"), [(8, 1), (100, 0.99)])
+def test_the_interval_covers_1_for_random_sets_of_mouse_regions(data, regions, most):
+    assert 0.9 <= coverage(data / SLICES, Path(), sets=150, regions=regions, length=1000) <= most

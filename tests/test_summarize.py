@@ -84,6 +84,23 @@ def test_a_bigwig_whose_contigs_are_not_laid_out_in_the_order_of_their_numbers()
     assert [row.mean for row in mus4mc.summarize("a.bw", "r.bed")] == [0.25, 0.5]
 
 
+@pytest.mark.slow
+def test_70000_contigs_with_odd_names():
+    names = [f"gi|{number}|é:1-{number}" for number in range(70_000)]
+    contigs = dict.fromkeys(names, "A" * 20 + "C" + "A" * 20) | {names[-1]: "A" * 20 + "CGC" + "A" * 20}
+    mus4mc.scan(write_fasta("many.fa", contigs), "a.bw", model="mouse")
+    Path("r.bed").write_text("".join(f"{name}\t0\t41\n" for name in reversed(names)))
+    assert [row.sites for row in mus4mc.summarize("a.bw", "r.bed")] == [3] + [1] * 69_999
+
+
+@pytest.mark.parametrize("track", ["a.bw", "a.bg.gz"])
+def test_a_track_with_no_sites(track):
+    mus4mc.scan(write_fasta("gap.fa", {"c": "N" * 100}), track)
+    Path("r.bed").write_text("c\t0\t50\n")
+    assert mus4mc.summarize(track, "r.bed", plot="p.pdf", plot_data="p.tsv")[0][5:] == (0, None, None, 0, None)
+    assert pd.read_table("p.tsv").sites.sum() == 0
+
+
 def test_a_bedgraph_with_a_track_line(sites):
     Path("ucsc.bg").write_text('browser hide all\ntrack type=bedGraph name="a b"\n' + read_text("a.bg.gz"))
     assert mus4mc.summarize("ucsc.bg", "r.bed", min_prob=0.57) == mus4mc.summarize("a.bw", "r.bed")
