@@ -73,7 +73,8 @@ def read_bigbed_regions(path: PathLike) -> RegionFile:
         rows = [(contig, *row) for contig in reader.names for row in reader.rows(contig, 0, LAST_POSITION)]
     intervals = []
     for number, row in enumerate(rows, 1):
-        contig, start, end, name, _, strand = (*row, ".", ".", ".")[:6]
+        contig, start, end, *columns = row
+        name, _, strand = (*columns, ".", ".", ".")[:3]
         strand = strand if strand in ("+", "-") else "."
         intervals.append(Interval(number, contig, start, end, name, strand, list(map(str, row))))
     return _of_intervals(path, intervals)
