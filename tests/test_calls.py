@@ -60,6 +60,10 @@ FORMS = {
     "older PacBio": "##gff-version 3\n##sequence-header ref000001 chr1 a bacterium\n" + rows(GFF_ROW),
     "BED with 6mA": rows("chr1\t{p}\t{q}\tm6A\t60\t{s}", ADENINES) + rows("chr1\t{p}\t{q}\tm4C\t60\t{s}"),
     "BED with strands as numbers": rows("chr1\t{p}\t{q}\tsite{p}\t0\t{one}"),
+    "marks in a column of their own": "chrom,start,end,strand,type\n"
+    + rows("chr1,{p},{q},{s},5-methylcytosine", SITES[:9])
+    + rows("chr1,{p},{q},{s},4mC"),
+    "BED with serial numbers": "".join(f"chr1\t{p}\t{p + 1}\t{21800 + n}\t0\t{s}\n" for n, (p, s) in enumerate(CALLS)),
     "BED12": rows("chr1\t{p}\t{q}\t4mC\t0\t{s}\t{p}\t{q}\t0\t1\t1\t0"),
     "BED with a gene's name": rows("chr1\t{p}\t{q}\t.\t0\t{s}\tgene{p}"),
     "a scan's calls": rows("chr1\t{p}\t{q}\t0.931\t931\t{s}"),
@@ -111,6 +115,9 @@ REFUSED = {
     "column 7 holds values such as '3'": rows("chr1\t{p}\t{q}\t.\t0\t{s}\t3"),
     "column 5 .'state'. holds values": "chrom start end strand state\n" + rows("chr1 {p} {q} {s} unmethylated"),
     "a score of 0.02 may be no call": rows("chr1\t{p}\t{q}\t.\t0.9\t{s}").replace("0.9", "0.02", 5),
+    "line 1: 'none' is not the name or code of a mark": rows("chr1\t{p}\t{q}\tnone\t0\t{s}", SITES[:99])
+    + rows("chr1\t{p}\t{q}\t4mC\t0\t{s}", CALLS[:3]),
+    "column 5 holds values such as 'no'": rows("chr1\t{p}\t{q}\t.\tno\t{s}"),
     "lists 100% of the cytosines": rows("chr1\t{p}\t{q}\t21839\t30\t{s}", SITES),
     "no 4mC rows .code 21839.; its codes are 'm6A'": rows("chr1\t{p}\t{q}\tm6A\t60\t{s}", ADENINES),
     "line 2: the percent '900.00'": methyl_row(*CALLS[0], 90) + methyl_row(*CALLS[1], 900),

@@ -166,6 +166,7 @@ def read(text, name="r.txt", **options):
         "#bin\tname\tchrom\tstrand\ttxStart\ttxEnd\tcdsStart\tcdsEnd\n585\tAa\tchr1\t-\t500\t900\t600\t800\n",
         "Chromosome/scaffold name,Gene start (bp),Gene end (bp),Strand,Gene name\nchr1,501,900,-1,Aa\n",
         '"","seqnames","start","end","width","strand","symbol"\n"1","chr1",501,900,400,"-","Aa"\n',
+        "#mm39.g.chrom\tmm39.g.strand\tmm39.g.txStart\tmm39.g.txEnd\tmm39.x.geneSymbol\nchr1\t-\t500\t900\tAa\n",
         "Where\tFrom\tTo\tWhat\tStrand\nchr1\t500\t900\tAa\t\N{MINUS SIGN}\n",
         "chr1\t500\t900\tAa\t-\n",
         "chr1\t500\t900\tAa\t0\t-1\n",

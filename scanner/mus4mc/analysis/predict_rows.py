@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mus4mc.engines.base import Engine
 from mus4mc.inputs.records import Records
+from mus4mc.inputs.table import MISSING
 from mus4mc.io.cells import put_cell, put_text
 from mus4mc.io.digits import SLACK, TAB, Bytes, pack_names, put_byte, put_bytes, put_number, put_probability
 from mus4mc.model.card import Thousandths
@@ -63,11 +64,15 @@ def score_part(part: Part, engine: Engine, filters: Filters) -> Scored:
     # The part in which a record ends answers for it.
     empty = first + np.flatnonzero((counts == 0) & (records.borders[first + 1 : first + 1 + len(counts)] <= part.end))
     unscored = {
-        record: why_no_site(records.text(record))
+        record: _why_unscored(records.text(record))
         for record in empty.tolist()
         if record > first or not _has_earlier_site(part, record, filters)
     }
     return Scored(part, counts, sites.positions, sites.strands, engine.score(sites.codes, sites.starts), unscored)
+
+
+def _why_unscored(text: str) -> str:
+    return "its sequence is missing" if MISSING.fullmatch(text) else why_no_site(text)
 
 
 def _has_earlier_site(part: Part, record: int, filters: Filters) -> bool:

@@ -27,9 +27,12 @@ MODIFIED, UNMODIFIED, UNSURE, LOW_COVERAGE = range(4)
 Verdicts = NDArray[np.int8]
 
 _UNMODIFIED_PERCENT = 5
+_MOST_MARKS = 50  # in one file, each motif apart
 _BEDMETHYL_COVERAGE, _BEDMETHYL_PERCENT, _BEDMETHYL_WIDTH = 9, 10, 18
-_4MC_NAME = re.compile(r"(m4c|4mc|n4mc)([\W_].*)?", re.I)
-_OTHER_MARK_NAME = re.compile(r"(m6a|6ma|m5c|5mc|5hmc|hm5c|5fc|5cac|modified_base|unmodified)([\W_].*)?", re.I)
+_4MC_NAME = re.compile(r"(m4c|n?4mc|n?4-methylcytosine)([\W_].*)?", re.I)
+_OTHER_MARK_NAME = re.compile(
+    r"(m6a|6ma|h?m5c|5h?mc|5fc|5cac|n?[56]-(hydroxy)?methyl[a-z]+|modified_base|unmodified|canonical)([\W_].*)?", re.I
+)
 # A letter or a ChEBI number, perhaps with a motif and the offset in it.
 _MODKIT_CODE = re.compile(r"([a-hmnoACGT]|[0-9]{5,6})(\.0)?(,[A-Za-z]+,[0-9]+)?")
 _VERDICT_WORD = re.compile(r"yes|no|true|false|pass|fail|(un|non?)?[-_ ]?(mod|meth)\w*|pos(itive)?|neg(ative)?", re.I)
@@ -70,6 +73,16 @@ def _is_4mc(mark: str) -> bool | None:
     if code := _MODKIT_CODE.fullmatch(mark):
         return code[1] == MODKIT_4MC
     return True if _4MC_NAME.fullmatch(mark) else False if _OTHER_MARK_NAME.fullmatch(mark) else None
+
+
+def _are_marks(table: IntervalTable, column: int) -> bool:
+    """Serial numbers look like ChEBI's, and a column of bases like modkit's letters; modkit uses only column 4."""
+    cells = table.cells_of(column)
+    if any(map(_4MC_NAME.fullmatch, cells)) or 2 * sum(bool(_OTHER_MARK_NAME.fullmatch(c)) for c in cells) > len(cells):
+        return True
+    codes = [cell for cell in cells if _MODKIT_CODE.fullmatch(cell)]
+    is_modkits = table.width > _BEDMETHYL_COVERAGE or any(map(_is_4mc, codes)) or "m" in codes
+    return column == 3 and is_modkits and 2 * len(codes) > len(cells) and len(set(codes)) <= _MOST_MARKS
 
 
 class PacBioGff:
@@ -123,11 +136,13 @@ class BedCalls:
     def __init__(self, table: IntervalTable, filters: CallFilters) -> None:
         self._table, self._filters, self._columns = table, filters, dict(table.columns)
         self.other_marks: Counter[str] = Counter()
-        names = table.cells_of(self._columns["name"]) if "name" in self._columns else []
-        self._names_are_marks = 2 * sum(_is_4mc(name) is not None for name in names) > len(names)
+        taken = {number for role, number in self._columns.items() if role in ("contig", "start", "end", "strand")}
+        with_marks = (number for number in range(table.width) if number not in taken and _are_marks(table, number))
+        if (marks := next(with_marks, None)) is not None:
+            self._columns["mark"] = marks
         rows = [_cut_at_spaces(row) for row in table.sample]
         self._width = 0  # of a bedMethyl
-        if self._names_are_marks and self._columns["name"] == 3 and _are_bedmethyl(rows):
+        if marks == 3 and _are_bedmethyl(rows):
             self._width = usual_width(rows)
             self._columns = {"coverage": _BEDMETHYL_COVERAGE, "percent": _BEDMETHYL_PERCENT} | self._columns
         self.lists_unmodified = "percent" in self._columns
@@ -140,7 +155,7 @@ class BedCalls:
     def _refuse_unknown_values(self) -> None:
         """If a column may say how modified each base is, then the rows are not all calls."""
         table, columns = self._table, self._columns
-        understood = set(columns.values()) - {columns.get("name")}
+        understood = set(columns.values()) - {columns.get("name"), columns.get("score")}
         understood |= {number for number, cell in enumerate(table.header) if not title_of(cell)}  # row numbers
         if table.cells_of(6) == table.cells_of(1):
             understood |= set(range(6, 12 if set(table.cells_of(9)) <= {"", "1"} else 9))  # how a browser draws it
@@ -148,9 +163,11 @@ class BedCalls:
         for column in sorted(set(range(table.width)) - understood):
             cells = [cell for cell in table.cells_of(column) if cell]
             values = [cell for cell in cells if NUMBER.fullmatch(cell.rstrip("%")) or _VERDICT_WORD.fullmatch(cell)]
-            if column == columns.get("name") and has_strands:
+            if column == columns.get("score"):
+                values = list(filter(_VERDICT_WORD.fullmatch, values))
+            elif column == columns.get("name") and has_strands:
                 are_serial_numbers = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
-                if self._names_are_marks or are_serial_numbers or self._names_are_our_scores():
+                if column == columns.get("mark") or are_serial_numbers or self._names_are_our_scores():
                     continue
             if 2 * len(values) > len(cells):
                 row = next(row for row in table.sample if row.cell(column) == values[0])
@@ -179,9 +196,9 @@ class BedCalls:
         )
 
     def _are_4mc(self, rows: Rows) -> NDArray[np.bool_]:
-        if (column := self._columns.get("name")) is None:
+        if (column := self._columns.get("mark", self._columns.get("name"))) is None:
             return np.ones(len(rows), bool)
-        if self._names_are_marks:
+        if "mark" in self._columns:
             is_4mc = rows.parse(column, _is_4mc, bool, "{} is not the name or code of a mark, as in the other rows")
         else:
             is_4mc = rows.parse(column, lambda name: not _OTHER_MARK_NAME.fullmatch(name), bool, "")

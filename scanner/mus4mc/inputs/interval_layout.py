@@ -65,8 +65,10 @@ def _is_gff_row(row: Row) -> bool:
 def _titled_columns(header: list[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for number, cell in enumerate(header[:_MOST_TITLES]):
+        # Where it joins tables, UCSC writes titles such as mm39.refGene.txStart.
+        title = title_of(re.sub(r"^#?[a-zA-Z]+[0-9]+\.\w+\.", "", cell[:100]))
         for role, titles in _TITLES.items():
-            if re.fullmatch(titles, title_of(cell)):
+            if re.fullmatch(titles, title):
                 columns.setdefault(role, number)
     return columns
 

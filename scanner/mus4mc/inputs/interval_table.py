@@ -64,13 +64,11 @@ class IntervalTable(IntervalLayout):
         return [unquote(name) if self.is_gff else name.strip() for name in names], indexes
 
     def attributes(self, rows: Rows) -> list[str]:
-        """Return column 9 of GTF or GFF rows, and what follows it: a spreadsheet may have cut it at its semicolons."""
+        """Return column 9 of GTF or GFF rows. Where tabs do not part the cells, it may have been cut into several."""
         texts = rows.column(self.columns["attributes"]).texts()
-        wide = np.flatnonzero(rows.widths > 9)
+        wide = np.flatnonzero((rows.widths > 9) & (self._separator != "\t"))
         for index, row in zip(wide.tolist(), rows[wide], strict=True):
-            texts[index] = (" " if "=" not in row.cell(8) and len(row.cell(8).split()) == 1 else ";").join(
-                row.cells[8:]
-            )
+            texts[index] = self._separator.join(row.cells[8:])
         return texts
 
     def spans(self, rows: Rows) -> Spans:

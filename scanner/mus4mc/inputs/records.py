@@ -28,6 +28,7 @@ class Records(NamedTuple):
     borders: Positions
     names: Cells  # without tabs; a record with an empty one is known by its number
     labels: Cells | None = None  # FASTA headers, or the cells of the label column
+    guessed_label_title: str = ""  # that column's title, if it was chosen by its cells alone
 
     def name_texts(self) -> list[str]:
         return [name or str(number) for number, name in enumerate(self.names.texts(), self.first_number)]

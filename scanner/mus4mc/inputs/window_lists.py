@@ -1,5 +1,6 @@
 """Lists of sequences for `predict` and `train`: FASTA, plain lines, CSV or TSV."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,6 +18,8 @@ from mus4mc.inputs.window_tables import WindowTable, is_sequence, plain_label
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import LineBlock, count_lines, from_bytes
 
+log = logging.getLogger(__name__)
+
 LONGEST_RECORD = 100_000_000  # bytes
 _HEADER, _REMARK, _COMMENT = b">;#"
 _BASES_IN_A_CELL = re.compile(r"[\t,;] *[ACGTUN]{20}", re.I)
@@ -29,6 +32,7 @@ class Sequences(NamedTuple):
     texts: list[str]
     names: list[str]  # its number in the list, where a sequence has no name
     label_cells: list[str] | None  # FASTA headers, or the cells of the label column
+    guessed_label_title: str = ""  # see `Records`
 
     def known_labels(self) -> set[bool | None]:
         """The labels in a label column. FASTA names are not asked, since N1 may be just a name."""
@@ -36,7 +40,9 @@ class Sequences(NamedTuple):
 
     def labels(self) -> NDArray[np.bool_]:
         if self.label_cells is None:
-            raise Mus4mcError(f"{self.path} has no column of labels; call it 'label' and fill it with 1 and 0")
+            raise Mus4mcError(f"{self.path} has no column of labels, or several; give one called 'label', of 1 and 0")
+        if self.guessed_label_title:
+            log.info("%s: the column %r is taken as the labels", self.path, self.guessed_label_title)
         labels = [_label(cell) for cell in self.label_cells]
         if None in labels:
             at = labels.index(None)
@@ -114,7 +120,7 @@ def _is_fastq(lines: list[str]) -> bool:
 
 
 def stream_records(path: PathLike) -> Iterator[Records]:
-    """Yield a list's records in blocks of a few megabytes. There is at least one record."""
+    """Yield a list's records in blocks of about a megabyte. There is at least one record."""
     table = Table(path, longest_line=LONGEST_RECORD)
     lines = from_bytes(table.head.data).split("\n")
     if _is_fastq(lines):
@@ -139,4 +145,4 @@ def read_sequences(path: PathLike) -> Sequences:
         texts += [letters[start:end] for start, end in pairwise(records.borders.tolist())]
         names += records.name_texts()
         label_cells += [] if records.labels is None else [cell.strip() for cell in records.labels.texts()]
-    return Sequences(path, texts, names, label_cells or None)
+    return Sequences(path, texts, names, label_cells or None, records.guessed_label_title)

@@ -27,7 +27,7 @@ _NAME_TITLE = re.compile(r"(?!valid).*(id|name)|identifier|accession|gene")
 _KNOWN_TITLE = re.compile("|".join(title.pattern for title in (_SEQUENCE_TITLE, _LABEL_TITLE, _NAME_TITLE)))
 _NEVER_A_LABEL = re.compile(
     r".*(strand|orientation|direction|sense|position|start|end|fold|split|replicate|batch|count|score|index).*"
-    r"|.*(train|test|valid|reverse|forward|plus|minus).*|chr|chrom|chromosome|contig|pos|rep|sample|n|no|number"
+    r"|(?!.*label).*(train|test|valid|reverse|forward|plus|minus).*|chr|chrom|chromosome|contig|pos|rep|sample|n|no|number"
 )
 
 
@@ -145,7 +145,7 @@ class WindowTable:
     def _find_labels(self, columns: list[int]) -> list[int]:
         """Return the columns that may hold the labels: by title, or else by their cells."""
         if titled := [number for number in columns if _LABEL_TITLE.fullmatch(self._title(number))]:
-            return titled[:1]
+            return titled
         return [
             number
             for number in columns
@@ -172,6 +172,8 @@ class WindowTable:
 
     def records(self) -> Iterator[Records]:
         number, has_odd_cell = 1, False
+        title = "" if self._labels is None else self._title(self._labels)
+        guessed = "" if _LABEL_TITLE.fullmatch(title) else title
         for rows in self._table.rows(self._separator, 0, self._sample[0].line, self._is_record, self._column > 0):
             if self._separator != "\t" and self._labels is not None:
                 cause = f"the row has more than the others' {self._width} cells, so its label may be another cell"
@@ -181,5 +183,5 @@ class WindowTable:
                 has_odd_cell, text = True, "%s, line %d: characters that are not letters count as unknown bases"
                 log.warning(text, self._table.path, rows.lines[odd])
             labels = None if self._labels is None else rows.column(self._labels)
-            yield Records(number, letters, borders, self._name_cells(rows), labels)
+            yield Records(number, letters, borders, self._name_cells(rows), labels, guessed)
             number += len(rows)
