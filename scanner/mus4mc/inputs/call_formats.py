@@ -15,26 +15,19 @@ from mus4mc.inputs.gff import gff_attribute
 from mus4mc.inputs.interval_layout import NUMBER
 from mus4mc.inputs.interval_table import IntervalTable
 from mus4mc.inputs.intervals import types_of
+from mus4mc.inputs.marks import OTHER_MARK_NAME, holds_marks, names_4mc
 from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width
 
 log = logging.getLogger(__name__)
 
 FORMATS = "give PacBio's modifications.gff, modkit's bedMethyl, or a BED of six columns that lists only the calls"
-MODKIT_4MC = "21839"
 
 # What a row says of its base. UNSURE: it was covered, and is neither a 4mC call nor plainly unmodified.
 MODIFIED, UNMODIFIED, UNSURE, LOW_COVERAGE = range(4)
 Verdicts = NDArray[np.int8]
 
 _UNMODIFIED_PERCENT = 5
-_MOST_MARKS = 50  # in one file, each motif apart
 _BEDMETHYL_COVERAGE, _BEDMETHYL_PERCENT, _BEDMETHYL_WIDTH = 9, 10, 18
-_4MC_NAME = re.compile(r"(m4c|n?4mc|n?4-methylcytosine)([\W_].*)?", re.I)
-_OTHER_MARK_NAME = re.compile(
-    r"(m6a|6ma|h?m5c|5h?mc|5fc|5cac|n?[56]-(hydroxy)?methyl[a-z]+|modified_base|unmodified|canonical)([\W_].*)?", re.I
-)
-# A letter or a ChEBI number, perhaps with a motif and the offset in it.
-_MODKIT_CODE = re.compile(r"([a-hmnoACGT]|[0-9]{5,6})(\.0)?(,[A-Za-z]+,[0-9]+)?")
 _VERDICT_WORD = re.compile(r"yes|no|true|false|pass|fail|(un|non?)?[-_ ]?(mod|meth)\w*|pos(itive)?|neg(ative)?", re.I)
 
 
@@ -66,23 +59,6 @@ def _count(cell: str) -> float | None:
 
 def _percent(cell: str) -> float | None:
     return _decimal(cell.removesuffix("%").strip(), 100)
-
-
-def _is_4mc(mark: str) -> bool | None:
-    """Return None for a cell that names no mark."""
-    if code := _MODKIT_CODE.fullmatch(mark):
-        return code[1] == MODKIT_4MC
-    return True if _4MC_NAME.fullmatch(mark) else False if _OTHER_MARK_NAME.fullmatch(mark) else None
-
-
-def _are_marks(table: IntervalTable, column: int) -> bool:
-    """Serial numbers look like ChEBI's, and a column of bases like modkit's letters; modkit uses only column 4."""
-    cells = table.cells_of(column)
-    if any(map(_4MC_NAME.fullmatch, cells)) or 2 * sum(bool(_OTHER_MARK_NAME.fullmatch(c)) for c in cells) > len(cells):
-        return True
-    codes = [cell for cell in cells if _MODKIT_CODE.fullmatch(cell)]
-    is_modkits = table.width > _BEDMETHYL_COVERAGE or any(map(_is_4mc, codes)) or "m" in codes
-    return column == 3 and is_modkits and 2 * len(codes) > len(cells) and len(set(codes)) <= _MOST_MARKS
 
 
 class PacBioGff:
@@ -122,7 +98,7 @@ class PacBioGff:
         """Yield rows, their verdicts, and which of them are about 4mC."""
         for rows in self._table.gff_rows():
             types, type_of = types_of(rows)
-            is_4mc = np.array([bool(_is_4mc(name)) for name in types])[type_of]
+            is_4mc = np.array([bool(names_4mc(name)) for name in types])[type_of]
             self.other_marks.update(types[index] for index in type_of[~is_4mc].tolist())
             verdicts = map(self._verdict, rows.lines.tolist(), self._table.attributes(rows), is_4mc.tolist())
             yield rows, np.fromiter(verdicts, np.int8, len(rows)), is_4mc
@@ -137,7 +113,7 @@ class BedCalls:
         self._table, self._filters, self._columns = table, filters, dict(table.columns)
         self.other_marks: Counter[str] = Counter()
         taken = {number for role, number in self._columns.items() if role in ("contig", "start", "end", "strand")}
-        with_marks = (number for number in range(table.width) if number not in taken and _are_marks(table, number))
+        with_marks = (number for number in range(table.width) if number not in taken and holds_marks(table, number))
         if (marks := next(with_marks, None)) is not None:
             self._columns["mark"] = marks
         rows = [_cut_at_spaces(row) for row in table.sample]
@@ -199,9 +175,9 @@ class BedCalls:
         if (column := self._columns.get("mark", self._columns.get("name"))) is None:
             return np.ones(len(rows), bool)
         if "mark" in self._columns:
-            is_4mc = rows.parse(column, _is_4mc, bool, "{} is not the name or code of a mark, as in the other rows")
+            is_4mc = rows.parse(column, names_4mc, bool, "{} is not the name or code of a mark, as in the other rows")
         else:
-            is_4mc = rows.parse(column, lambda name: not _OTHER_MARK_NAME.fullmatch(name), bool, "")
+            is_4mc = rows.parse(column, lambda name: not OTHER_MARK_NAME.fullmatch(name), bool, "")
         marks, mark_of = rows[~is_4mc].column(column).distinct()
         for mark, count in zip(marks, np.bincount(mark_of).tolist(), strict=True):
             self.other_marks[re.split(r"[,;:|]|_(?=[0-9])", mark)[0]] += count

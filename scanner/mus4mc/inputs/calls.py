@@ -14,7 +14,6 @@ from mus4mc.inputs.call_formats import (
     FORMATS,
     LOW_COVERAGE,
     MODIFIED,
-    MODKIT_4MC,
     UNMODIFIED,
     UNSURE,
     BedCalls,
@@ -26,6 +25,7 @@ from mus4mc.inputs.contig_names import ContigMatcher
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.interval_layout import NotIntervalsError
 from mus4mc.inputs.interval_table import IntervalTable
+from mus4mc.inputs.marks import MODKIT_4MC
 from mus4mc.inputs.table import Rows
 from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import NotTextError
