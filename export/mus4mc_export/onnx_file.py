@@ -21,13 +21,16 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import write_whole
 from mus4mc.model.card import CARD_KEY, STAGES_KEY, Card
-from mus4mc.model.loading import Model
+from mus4mc.model.checksum import BLANK_CHECKSUM, CHECKSUM_KEY, seal
+from mus4mc.model.loading import MALFORMED, Model
+from mus4mc.model.stages import fixed_point
 from mus4mc.sequence.bases import random_windows
 from mus4mc_export.networks import ARCHITECTURES, Network
 from mus4mc_export.networks.table import TableNetwork, Tables
 
 STATE_KEY = "mus4mc.torch_state"
 _TOLERANCE = 1e-4
+_FEWEST_PACKED = 100_000  # numbers in an array that is worth packing
 
 
 class _Probabilities(nn.Module):
@@ -103,6 +106,21 @@ def _attach_state(proto: onnx.ModelProto, network: Network) -> None:
     proto.metadata_props.add(key=STATE_KEY, value=json.dumps(_store(proto, state, graph)))
 
 
+def _pack_tables(graph: onnx.GraphProto) -> None:
+    """Store large tables that lie on an int16 grid as int16, in half the space. A runtime unpacks them as it loads."""
+    for tensor in list(graph.initializer):
+        name, array = tensor.name, numpy_helper.to_array(tensor)
+        if array.ndim != 2 or array.size < _FEWEST_PACKED:
+            continue
+        (whole,), scale = fixed_point(array[None])
+        if np.array_equal(whole * scale, array):
+            tensor.CopyFrom(numpy_helper.from_array(whole, f"{name}.whole"))
+            graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+            widen = helper.make_node("Cast", [f"{name}.whole"], [f"{name}.float"], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, widen)
+            graph.node.insert(1, helper.make_node("Mul", [f"{name}.float", f"{name}.scale"], [name]))
+
+
 class ModelFile:
     """A traced network. It can be run before its card is final, since the card needs its scores."""
 
@@ -111,12 +129,14 @@ class ModelFile:
         self._proto = _trace(self._network)
         _attach_stages(self._proto, self._network)
         _attach_state(self._proto, self._network)
+        _pack_tables(self._proto.graph)
         self._card = self._proto.metadata_props.add(key=CARD_KEY)
+        self._proto.metadata_props.add(key=CHECKSUM_KEY, value=BLANK_CHECKSUM)
         onnx.checker.check_model(self._proto)
 
     def with_card(self, card: Card) -> Model:
         self._card.value = json.dumps(asdict(card))
-        return Model(str(self._path), self._path, self._proto.SerializeToString())
+        return Model(str(self._path), self._path, seal(self._proto.SerializeToString()))
 
     def write(self, model: Model) -> None:
         """Write the file, once ONNX Runtime agrees with torch and the fused engine with ONNX Runtime."""
@@ -129,19 +149,26 @@ class ModelFile:
         write_whole(self._path, model.content)
 
 
+def _torch_state(model: Model) -> dict[str, Tensor]:
+    proto = onnx.load_model_from_string(model.content)
+    tensors = (*proto.graph.initializer, *proto.training_info[0].initialization.initializer)
+    arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+
+    def unpacked(stored: str) -> NDArray[Any]:
+        return arrays[stored] if stored in arrays else arrays[f"{stored}.whole"] * arrays[f"{stored}.scale"]
+
+    return {name: torch.tensor(unpacked(stored)) for name, stored in json.loads(model.metadata[STATE_KEY]).items()}
+
+
 def load_network(model: Model) -> Network:
     """Return a trainable network that starts with the model's scores."""
     if STATE_KEY not in model.metadata or model.card.architecture not in ARCHITECTURES:
         raise Mus4mcError(f"{model.name} holds no weights that can be trained further")
-    proto = onnx.load_model_from_string(model.content)
-    tensors = {t.name: t for t in (*proto.graph.initializer, *proto.training_info[0].initialization.initializer)}
-    names = json.loads(model.metadata[STATE_KEY])
-    state = {name: torch.tensor(numpy_helper.to_array(tensors[stored])) for name, stored in names.items()}
-    network = ARCHITECTURES[model.card.architecture]()
+    network, tables = ARCHITECTURES[model.card.architecture](), Tables()
+    try:
+        (tables if isinstance(network, TableNetwork) else network).load_state_dict(_torch_state(model))
+    except (*MALFORMED, RuntimeError) as error:
+        raise Mus4mcError(f"{model.name} is damaged: its weights do not fit its architecture") from error
     if isinstance(network, TableNetwork):
-        tables = Tables()
-        tables.load_state_dict(state)
         network.inherit(tables)
-    else:
-        network.load_state_dict(state)
     return network

@@ -5,8 +5,18 @@ from pathlib import Path
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 
-BUNDLED = ("mouse", "mus4mcpred", "multiscale", "deep5hmc")
+SPECIES = ("mouse",)  # each has a model of its name
+SPECIES_OF = {name: name for name in SPECIES} | {"mus4mcpred": "mouse", "multiscale": "mouse"}
+BUNDLED = (*SPECIES_OF, "deep5hmc")
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
+COMPOSITIONS_FILE = "compositions.json"  # there: the 4-mer frequencies of each species
+
+# Saved plans and summaries hold these SHA-256 digests, so the files stay in format 1, with no checksum of their own.
+FORMAT_1_DIGESTS = {
+    "mouse": "b712a261eb9cb87db8d99c3f9219956bc911b5b0ccd36e71311928911cb95f03",
+    "mus4mcpred": "7cd6b9d72c0b84e3c919eaeca1507cb71b5c3efb0fa3e76f5d4b49b17b0b7f5f",
+    "multiscale": "91d794c22c5117b4bd54b1e876ab9c59a0fc7d4df452095fcdfb316cc8ccd5b1",
+}
 
 
 def find_model(model: PathLike) -> tuple[str, Path]:
