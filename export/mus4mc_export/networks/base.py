@@ -1,13 +1,16 @@
 """What training and export need from a network."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from mus4mc.model.stages import Stages
-from mus4mc.sequence.bases import Codes
+from mus4mc.sequence.bases import FLANK, Codes
+
+CENTRE = FLANK + 0.5
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,19 @@ class Recipe:
     far_freedom: float = 0  # the scale of its own weights beyond that
     least_steps: int = 200
     most_steps: int = 6000
+    many_sites: float = inf  # from this many, `Network.recipe_for` may change the recipe
     sgd: bool = False
+
+
+def closeness_to_site(positions: Tensor, reach: float) -> Tensor:
+    """Return a bell curve over places in the window: 1 at the C, and about a third at `reach` bases from it."""
+    return torch.exp(-(((positions - CENTRE) / reach) ** 2))
 
 
 class Network(nn.Module):
     """Takes (n, 41) int64 base codes and returns n logits."""
 
     architecture: ClassVar[str]
-    modification: ClassVar[str] = "4mC"
-    molecule: ClassVar[str] = "DNA"
     recipe: ClassVar[Recipe]  # for a fixed set of negatives
     background_recipe: ClassVar[Recipe]  # for fresh genomic negatives in every batch
 
@@ -41,6 +48,10 @@ class Network(nn.Module):
 
     def prepare(self, windows: Codes, seed: int) -> None:
         """Fit the encodings that learn from unlabelled training windows."""
+
+    def recipe_for(self, recipe: Recipe, sites: int) -> Recipe:
+        """Return the recipe as it suits this many windows of the smaller class."""
+        return recipe
 
     def flattened(self) -> tuple[nn.Linear, Tensor, Tensor] | None:
         """Return the first dense layer, and for each input its place in the window and its kind of feature."""

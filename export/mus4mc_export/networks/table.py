@@ -4,6 +4,8 @@ Nothing before the hidden layer sees more than one block of five bases, and the 
 base, so the hidden layer is a sum of 13 table rows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,11 +15,14 @@ from mus4mc.sequence.bases import WINDOW, Codes
 from mus4mc_export.networks.base import Dropout, Network, Recipe
 from mus4mc_export.networks.encodings import eiip_table, kmer_tokens, word2vec_table
 from mus4mc_export.networks.folding import array, dense
+from mus4mc_export.networks.row_sums import sum_rows
 
 K, STRIDE, HIDDEN = 5, 3, 32
 BLOCKS = (WINDOW - K) // STRIDE + 1
 KMERS = 4**K
 TAPS = torch.arange(BLOCKS)[:, None] * STRIDE + torch.arange(K)
+
+FOLDED_BATCH = 4096  # from this size it is quicker to fold the tables at each step than to run the layers
 
 
 def block_kmers(codes: Tensor) -> Tensor:
@@ -62,7 +67,17 @@ class TableNetwork(Network):
     """The trainable form. Its convolutions run once a step over all 1,024 5-mers, not once a window."""
 
     architecture = "table"
-    recipe = Recipe(25, 128, 1e-2, weight_decay=0.5, mutation=(0.03, 0.03), sharing=0.3, reach=4, far_freedom=0.05)
+    recipe = Recipe(
+        25,
+        128,
+        1e-2,
+        weight_decay=0.5,
+        mutation=(0.03, 0.03),
+        sharing=0.3,
+        reach=4,
+        far_freedom=0.05,
+        many_sites=40_000,
+    )
     background_recipe = Recipe(
         60,
         512,
@@ -73,6 +88,7 @@ class TableNetwork(Network):
         far_freedom=0.3,
         least_steps=800,
         most_steps=3000,
+        many_sites=10_000,
     )
 
     all_kmers: Tensor
@@ -96,6 +112,20 @@ class TableNetwork(Network):
         self.hidden = nn.Linear(BLOCKS * (4 * STRIDE + 2) * filters, HIDDEN)
         self.out = nn.Linear(HIDDEN, 1)
 
+    def recipe_for(self, recipe: Recipe, sites: int) -> Recipe:
+        """Many sites allow more steps and larger batches, and need less to stop the network from memorising them."""
+        if sites < recipe.many_sites:
+            return recipe
+        easing = (recipe.many_sites / sites) ** 0.5
+        near, far = recipe.mutation
+        return replace(
+            recipe,
+            batch=FOLDED_BATCH,
+            rate=2 * recipe.rate,
+            weight_decay=easing * recipe.weight_decay,
+            mutation=(easing * near, easing * far),
+        )
+
     def prepare(self, windows: Codes, seed: int) -> None:
         self.vectors.copy_(word2vec_table(windows, seed))
 
@@ -118,18 +148,26 @@ class TableNetwork(Network):
         local = torch.cat([convolve(view.transpose(1, 2)).relu().flatten(1) for convolve, view in pairs], 1)
         return torch.cat([local, self.whole_block(local).relu()], 1)
 
+    def _own_rows(self) -> Tensor:
+        """Return what each 5-mer of each block adds to the hidden layer, as (13 * 1,024, 32)."""
+        weights_by_block = self.hidden.weight.view(HIDDEN, BLOCKS, -1).permute(1, 2, 0)
+        return (self.kmer_features() @ weights_by_block).flatten(0, 1)
+
     def forward(self, codes: Tensor) -> Tensor:
         kmers = block_kmers(codes)
-        hidden = self.hidden(self.dropout(nn.functional.embedding(kmers, self.kmer_features()).flatten(1)))
+        row_numbers = kmers + torch.arange(BLOCKS, device=kmers.device) * KMERS
+        if len(codes) >= FOLDED_BATCH:  # folded tables have no features to drop out
+            hidden = sum_rows(self._own_rows(), row_numbers) + self.hidden.bias
+        else:
+            hidden = self.hidden(self.dropout(nn.functional.embedding(kmers, self.kmer_features()).flatten(1)))
         if len(self.inherited):
-            hidden = hidden + self.inherited[kmers + torch.arange(BLOCKS, device=kmers.device) * KMERS].sum(1)
+            hidden = hidden + sum_rows(self.inherited, row_numbers)
         return self.out(hidden.relu())[:, 0]
 
     @torch.no_grad()
     def fold(self) -> Tables:
-        rows = torch.einsum("kf,hbf->bkh", self.kmer_features(), self.hidden.weight.view(HIDDEN, BLOCKS, -1))
         tables = Tables()
-        tables.rows.copy_(rows.flatten(0, 1) + self.hidden.bias / BLOCKS)
+        tables.rows.copy_(self._own_rows() + self.hidden.bias / BLOCKS)
         if len(self.inherited):
             tables.rows.add_(self.inherited)
         tables.out.load_state_dict(self.out.state_dict())

@@ -1,6 +1,6 @@
 """The training loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil, cos, pi
 
 import numpy as np
@@ -58,12 +58,29 @@ def optimise(network: Network, batches: Batches, steps: int, recipe: Recipe, dev
 
 def fit(network: Network, positives: Codes, negatives: Codes, recipe: Recipe, seed: int, device: str = "cpu") -> None:
     """Train on two classes of windows."""
-    steps = ceil(recipe.epochs * 2 * min(len(positives), len(negatives)) / recipe.batch)
+    sites = min(len(positives), len(negatives))
+    recipe = network.recipe_for(recipe, sites)
+    steps = ceil(recipe.epochs * 2 * sites / recipe.batch)
     steps = min(max(steps, recipe.least_steps), recipe.most_steps)
     with tied_positions(network, recipe):
         optimise(network, balanced_batches(positives, negatives, recipe, seed), steps, recipe, device)
 
 
+def fit_together(
+    network: Network, species: Sequence[tuple[Codes, Codes]], steps: int, recipe: Recipe, seed: int
+) -> None:
+    """Train on the positives and negatives of several species. Each step takes a batch of each, in turn."""
+    sources = [balanced_batches(*classes, recipe, seed + number) for number, classes in enumerate(species)]
+
+    def joined_batches() -> Batches:
+        for batches in zip(*sources, strict=True):
+            windows, targets = zip(*batches, strict=True)
+            yield np.concatenate(windows), np.concatenate(targets)
+
+    optimise(network, joined_batches(), steps, recipe)
+
+
 @torch.no_grad()
 def logits(network: Callable[[Tensor], Tensor], windows: Codes) -> Floats:
-    return torch.cat([network(part.long()) for part in torch.tensor(windows).split(1024)]).numpy()
+    """Return a logit for each of the (n, 41) windows."""
+    return torch.cat([network(part.long()) for part in torch.tensor(windows).split(2048)]).numpy()

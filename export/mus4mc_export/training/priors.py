@@ -13,15 +13,15 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from mus4mc.sequence.bases import FLANK, WINDOW, Codes
-from mus4mc_export.networks.base import Network, Recipe
+from mus4mc_export.networks.base import CENTRE, Network, Recipe, closeness_to_site
 
-_CENTRE = FLANK + 0.5
-_FROM_NEAR_TO_FAR = np.clip((np.abs(np.arange(WINDOW) - _CENTRE - 1) - 4) / 8, 0, 1)
+_FROM_NEAR_TO_FAR = np.clip((np.abs(np.arange(WINDOW) - CENTRE - 1) - 4) / 8, 0, 1)
 
 
 def mutate(windows: Codes, near_and_far: tuple[float, float], rng: np.random.Generator) -> Codes:
     """Redraw flank bases: the first share of those near the C, rising to the second far from it."""
-    redrawn = rng.random(windows.shape, np.float32) < np.interp(_FROM_NEAR_TO_FAR, (0, 1), near_and_far)
+    chances = np.interp(_FROM_NEAR_TO_FAR, (0, 1), near_and_far).astype(np.float32)
+    redrawn = rng.random(windows.shape, np.float32) < chances
     redrawn[:, FLANK] = False
     return np.where(redrawn, rng.integers(0, 4, windows.shape, np.uint8), windows)
 
@@ -34,8 +34,8 @@ class _Tied(nn.Module):
 
     def __init__(self, outputs: int, positions: Tensor, features: Tensor, recipe: Recipe) -> None:
         super().__init__()
-        bell = torch.exp(-(((positions - _CENTRE) / recipe.reach) ** 2))
-        self.register_buffer("freedom", recipe.far_freedom + (1 - recipe.far_freedom) * bell)
+        closeness = closeness_to_site(positions, recipe.reach)
+        self.register_buffer("freedom", recipe.far_freedom + (1 - recipe.far_freedom) * closeness)
         self.register_buffer("features", features)
         self.shared = nn.Parameter(0.03 * torch.randn(outputs, int(features.max()) + 1))
         self.sharing = recipe.sharing
