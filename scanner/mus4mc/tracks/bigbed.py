@@ -98,7 +98,9 @@ def _without_records(columns: Columns, contigs: Contigs) -> bytes:
     places = (names_at, data_at, index_at)
     magic = int.from_bytes(MAGIC, "little")
     header = HEADER.pack(magic, _VERSION, 0, *places, len(columns), len(columns), HEADER.size, summary_at, 0, 0)
-    index = block_tree(np.empty(0, LEAF), index_at)
+    no_block = np.zeros(1, LEAF)  # it covers no base, but IGV fails on an index that lists none
+    no_block["offset"] = index_at
+    index = block_tree(no_block, index_at)
     return header + sql + bytes(_SUMMARY_SIZE) + names + record_count + index
 
 
