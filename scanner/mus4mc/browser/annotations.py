@@ -70,7 +70,7 @@ def read_regions(path: PathLike, feature: str | None) -> RegionFile:
 
 def read_bigbed_regions(path: PathLike) -> RegionFile:
     with BigBedReader(path) as reader:
-        rows = [(contig, *row) for contig in reader.names for row in reader.rows(contig, 0, LAST_POSITION)]
+        rows: list[Any] = [(contig, *row) for contig in reader.names for row in reader.rows(contig, 0, LAST_POSITION)]
     intervals = []
     for number, row in enumerate(rows, 1):
         contig, start, end, *columns = row
