@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mus4mc.analysis.motif_letters import IUPAC
 from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.vcf import ALT, COMMA, REF, Records, cell, find_byte, is_text
 from mus4mc.io.digits import SLACK, Bytes, put_bytes
@@ -36,7 +37,7 @@ _IS_ONE_BASE = np.isin(_UPPER, list(b"ACGTU"))
 def _base_sets() -> NDArray[np.uint8]:
     """Return a bit for each base that a letter can stand for."""
     sets = np.zeros(256, np.uint8)
-    sets[list(b"ACMGRSVTWYHKDBN")] = range(1, 16)  # as in BAM
+    sets[list(IUPAC.encode())] = range(len(IUPAC))
     sets[list(b"UX")] = sets[list(b"TN")]
     return sets[_UPPER]
 
