@@ -9,7 +9,8 @@ One motif at a time, on the sites that no motif explains yet:
    A letter may widen only to sites that are methylated throughout. CCGG cannot take in CCCG for the
    sake of the few of its sites that belong to another motif.
 
-Last, each motif climbs again on the sites that the others leave, and goes if they leave it too few.
+Then each motif climbs again on the sites that the others leave, and goes if they leave it too few. If that
+changes any of them, the search resumes.
 """
 
 import numpy as np
@@ -32,6 +33,7 @@ _LEAST_EVIDENCE_TO_DESCEND = 8
 _LEAST_EVIDENCE_TO_PEEL = 3
 _FEWEST_EXPECTED_CALLS = 8  # below this, a lack of calls may be chance
 _MOST_FAILED_SEEDS = 8
+_MOST_ROUNDS = 4
 _MOST_HIDDEN_MOTIFS = 3
 _BARE_C = Motif("C", 1).pattern
 
@@ -85,6 +87,7 @@ class _Search:
         """Peel off the parts that are richest in calls. If the rest has next to none, those were other motifs."""
         whole, by_base = self._tally(pattern)
         rest = whole
+        next_to_none = np.clip(2 * self._unexplained.rate, whole.rate / 8, whole.rate / 3)  # false calls fall anywhere
         for _ in range(_MOST_HIDDEN_MOTIFS):
             column, base, evidence = self._richest_base(pattern, rest, by_base)
             if evidence < _LEAST_EVIDENCE_TO_PEEL:
@@ -93,12 +96,13 @@ class _Search:
             rest, by_base = self._tally(pattern)
             if rest.sites * whole.rate < _FEWEST_EXPECTED_CALLS:
                 return True
-            if rest.rate < whole.rate / 8:
+            if rest.rate < next_to_none:
                 return False
         return True
 
     def _may_become(self, pattern: Pattern, column: int, letter: int, total: Tally, by_base: Tally) -> bool:
         """Say whether the sites that this letter would add are methylated as the pattern's own are."""
+        is_degenerate = BASES_OF_LETTER[pattern[column]].sum() > 1
         for base in np.flatnonzero(BASES_OF_LETTER[letter & ~pattern[column]]).tolist():
             added = by_base.at(column, base)
             if added.sites * total.rate < _FEWEST_EXPECTED_CALLS:
@@ -107,7 +111,7 @@ class _Search:
             share_of_rate = added.rate / total.rate
             if share_of_rate < (0.1 if letter == ANY_BASE else 0.25):
                 return False
-            needs_no_check = letter == ANY_BASE and share_of_rate > 0.4
+            needs_no_check = letter == ANY_BASE and is_degenerate and share_of_rate > 0.4
             if not needs_no_check and not self._is_methylated_throughout(_with_letter(pattern, column, 1 << base)):
                 return False
         return True
@@ -143,6 +147,28 @@ class _Search:
         return bool(total.calls >= self._least_calls and total.rate >= self._min_fraction and self.stands_out(pattern))
 
 
+def _extended(search: _Search, seeds: Seeds, patterns: list[Pattern]) -> list[Pattern]:
+    """Return these patterns, and those that are found on the sites that they leave."""
+    patterns = list(patterns)
+    search.set_aside(patterns)
+    seeds.restart(patterns)
+    failures = 0
+    while failures < _MOST_FAILED_SEEDS and (seed := seeds.best()) is not None:
+        core = search.descend(seed)
+        pattern = search.climb(core)
+        if search.is_motif(pattern):
+            patterns.append(pattern)
+            search.set_aside(patterns)
+            seeds.discard(pattern)
+            failures = 0
+        else:
+            seeds.discard(core)
+            if search.stands_out(pattern):  # an instrument's bias, say, to which every next seed would lead
+                seeds.discard(pattern)
+            failures += 1
+    return patterns
+
+
 def _refined(search: _Search, patterns: list[Pattern]) -> list[Pattern]:
     """Let each pattern climb on the sites that the others leave, the last found first."""
     patterns = list(patterns)
@@ -165,20 +191,9 @@ def find_motifs(
         return []
     search, seeds = _Search(called, uncalled, uncalled_weight, min_fraction), Seeds(called, uncalled)
     patterns: list[Pattern] = []
-    failures = 0
-    while failures < _MOST_FAILED_SEEDS and (seed := seeds.best()) is not None:
-        core = search.descend(seed)
-        pattern = search.climb(core)
-        if search.is_motif(pattern):
-            patterns.append(pattern)
-            search.set_aside(patterns)
-            seeds.discard(pattern)
-            failures = 0
-        else:
-            seeds.discard(core)
-            if search.stands_out(pattern):  # an instrument's bias, say, to which every next seed would lead
-                seeds.discard(pattern)
-            failures += 1
-    for _ in range(2):  # the second round sees what the first one changed
-        patterns = _refined(search, patterns)
+    for _ in range(_MOST_ROUNDS):
+        found = _extended(search, seeds, patterns)
+        patterns = _refined(search, found)
+        if np.array_equal(patterns, found):
+            break
     return [Motif.from_pattern(pattern) for pattern in patterns]

@@ -40,8 +40,15 @@ def _count_words(windows: Codes) -> NDArray[np.int64]:
 
 class Seeds:
     def __init__(self, called: Codes, uncalled: Codes) -> None:
-        self._called, background = _sample(called), _sample(uncalled)
+        self._called = self._all_called = _sample(called)
+        background = _sample(uncalled)
         self._uncalled_counts, self._uncalled_total = _count_words(background), len(background)
+
+    def restart(self, patterns: list[Pattern]) -> None:
+        """Take seeds from all the calls but those that match these patterns."""
+        self._called = self._all_called
+        for pattern in patterns:
+            self.discard(pattern)
 
     def discard(self, pattern: Pattern) -> None:
         """Take no more seeds from the calls that match this pattern."""
