@@ -84,7 +84,8 @@ def _listed(genome: Genome, calls: Calls, verdict: int, share: float = 1, seed: 
     chosen = calls.verdicts == verdict
     if share < 1:
         chosen &= np.random.default_rng(seed).random(len(chosen), np.float32) < share
-    contigs, positions = split_key(np.unique(calls.keys[chosen]))
+    keys = calls.keys[chosen]
+    contigs, positions = split_key(keys[np.diff(keys, prepend=-1) > 0])  # each once
     return _with_verdicts(genome, Stretches(contigs, positions, positions + 1), calls, [verdict])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.inputs.genome import Genome
-from mus4mc.sequence.bases import FLANK, WINDOW, C, Codes, G, Positions, encode
+from mus4mc.sequence.bases import CODE_OF_BYTE, FLANK, WINDOW, C, Codes, G, Positions
 from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key
 
 _BASES_PER_BATCH = 1 << 19
@@ -26,7 +26,8 @@ class Cytosines(NamedTuple):
 
 def _cytosines_of_batch(genome: Genome, stretches: Stretches) -> Cytosines:
     flanked = stretches.widened(FLANK)
-    forward = encode("".join(genome.fetch(flanked.contig, flanked.start, flanked.end)))
+    letters, offsets = genome.fetch_letters(flanked)
+    forward = CODE_OF_BYTE[letters]
     codes = np.concatenate([forward, forward[::-1] ^ 3], dtype=np.uint8)
 
     owner = np.repeat(np.arange(len(stretches)), stretches.length)  # of each base that is no flank
@@ -35,8 +36,7 @@ def _cytosines_of_batch(genome: Genome, stretches: Stretches) -> Cytosines:
     is_cytosine = (bases == C) | (bases == G)
     owner, centres, on_minus = owner[is_cytosine], centres[is_cytosine], bases[is_cytosine] == G
 
-    first_in_codes = flanked.length.cumsum() - flanked.length
-    positions = centres + (flanked.start - first_in_codes)[owner]
+    positions = centres + (flanked.start - offsets[:-1])[owner]
     starts = np.where(on_minus, len(codes) - 1 - centres, centres) - FLANK
     signs = np.where(on_minus, np.int8(-1), np.int8(1))
     return Cytosines(codes, starts, genome_key(stretches.contig[owner], positions), signs)
