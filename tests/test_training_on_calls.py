@@ -123,7 +123,7 @@ def test_a_model_trained_on_calls_makes_those_calls_by_default(run, genome):
 
     command = re.search(r"<pre>mus4mc (.*)</pre>", trained.report.read_text())[1].replace("&#39;", "'")
     assert run(*shlex.split(command.replace("genome.fa", str(genome)))).status == 0
-    assert [(int(row[1]), row[5]) for row in read_rows("calls.bed")] == [site[:2] for site in MODIFIED]
+    assert [(int(row[1]), row[5]) for row in read_rows("predicted.bed")] == [site[:2] for site in MODIFIED]
 
     for sites, is_seen in ((first[::2], True), (rest, False)):
         result = run(

@@ -59,7 +59,7 @@ def calibration(labels: Labels, probabilities: Numbers) -> Figure:
     weights = class_weights(labels, 0.5)
     bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     total, predicted, observed = (np.bincount(bins, weights * part) for part in (1, probabilities, labels))
-    filled = total > 0
+    filled = total > 0.002 * total.sum()  # a point from a few windows would be noise
     axes.plot(predicted[filled] / total[filled], observed[filled] / total[filled], "o-")
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     axes.set(title="Calibration, classes weighed equally", xlabel="score", ylabel="share of positives")

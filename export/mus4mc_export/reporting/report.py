@@ -108,7 +108,7 @@ def write_report(
         full_names=FULL_NAMES,
         motifs=motifs,
         thresholds=thresholds,
-        command=f"mus4mc scan genome.fa --model {model_option} -o scores.bw --calls calls.bed",
+        command=f"mus4mc scan genome.fa --model {model_option} -o predicted.bw --calls predicted.bed",
         with_baseline=len(scores) > 1,
         curves=_curves(examples, evaluation, scores),
         effects=effects and _embedded(effects),

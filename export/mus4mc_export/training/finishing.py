@@ -84,7 +84,8 @@ def finish(
         composition=examples.composition,
         training_fingerprint=fingerprint(examples.positives),
     )
-    evaluation = assess(held_out, expit(held_out_logits), method)
+    # Motif units shift the raw scores. Other networks are measured before calibration, as the papers' are.
+    evaluation = assess(held_out, calibrated if examples.motifs else expit(held_out_logits), method)
     evaluation = with_default_calls(evaluation, held_out, calibrated, card.threshold())
     card = replace(card, validation=evaluation.to_dict())
 
