@@ -63,7 +63,7 @@ class Jobs:
 
     def scan(self, genome: Path, name: str = "a.bw", **options: Any) -> Job:
         pysam.faidx(str(genome))
-        model = mus4mc.load_model(options.get("model", "mouse"))
+        model = mus4mc.load_model(options.setdefault("model", "mouse"))
         theirs = partial(
             ordinary.scan_to, self.folder / f"b{name}", genome, model, self.threads, options.get("regions")
         )
@@ -77,6 +77,9 @@ class Jobs:
 
     def scaffolds(self) -> Job:
         return self.scan(self._copies("mouse_genome/chrY_scaffolds.fa.gz"))
+
+    def yeast(self) -> Job:
+        return self.scan(self._copies("species/yeast.fa.gz"), model="yeast")
 
     def small_contigs(self) -> Job:
         contigs = {f"contig{n}": 1000 for n in range(10_000 * self.scale)}
@@ -111,15 +114,15 @@ class Jobs:
         )
         vcf = self._save("v.vcf", iter([header, *records]))
         theirs = partial(ordinary.variants, vcf, genome, self.folder / "b.tsv", mus4mc.load_model(), self.threads)
-        return Job("variants", vcf, {"genome": genome, "output": self.folder / name}, theirs)
+        return Job("variants", vcf, {"genome": genome, "model": "mouse", "output": self.folder / name}, theirs)
 
     def summarize(self, name: str, count: int) -> Job:
         genome, track = genome_of(self.folder, _LARGE), self.folder / name
         if not track.exists():
-            mus4mc.scan(genome, track)
+            mus4mc.scan(genome, track, model="mouse")
         places = self._places(genome, count * self.scale, 2000)
         bed = self._save("p.bed", (f"{contig}\t{at}\t{at + 2000}\n" for contig, at in places))
-        theirs = partial(ordinary.summarize, track, bed, self.folder / "b.tsv")
+        theirs = partial(ordinary.summarize_text, track, bed, self.folder / "b.tsv")
         return Job("summarize", track, {"regions": bed, "output": self.folder / "a.tsv"}, theirs)
 
 
@@ -136,6 +139,7 @@ JOBS: dict[str, Callable[[Jobs], Job]] = {
     "scan chrY scaffolds (0.8 Mb)": Jobs.scaffolds,
     "scan 10,000 contigs of 1 kb": Jobs.small_contigs,
     "scan bgzipped mouse sequence (24 Mb)": Jobs.bgzipped,
+    "scan the yeast genome (12 Mb)": Jobs.yeast,
     "scan 100,000 regions of 50 bases": Jobs.regions,
     "predict 1,000,000 windows": partial(Jobs.predict, count=1_000_000, model="mouse"),
     **{
@@ -144,7 +148,6 @@ JOBS: dict[str, Callable[[Jobs], Job]] = {
     },
     "variants, 100,000 SNVs to a table": partial(Jobs.variants, name="a.tsv"),
     "variants, 100,000 SNVs to VCF": partial(Jobs.variants, name="a.vcf"),
-    "summarize 50,000 promoters, bigWig": partial(Jobs.summarize, name="whole.bw", count=50_000),
     "summarize 5,000 promoters, bedGraph.gz": partial(Jobs.summarize, name="whole.bg.gz", count=5000),
 }
 

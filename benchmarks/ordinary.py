@@ -1,13 +1,13 @@
 """The ordinary way to do each job with well-known libraries: what the benchmarks compare with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
+import figwig
 import numpy as np
-import pybigtools
 import pysam
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -62,18 +62,11 @@ def _rows(scored: Scored) -> Iterator[tuple[str, int, int, float]]:
     return zip(repeat(name), positions.tolist(), (positions + 1).tolist(), values.tolist())
 
 
-def write_pybigtools(path: Path, lengths: dict[str, int], scored: Iterator[Scored]) -> None:
-    pybigtools.open(str(path), "w").write(lengths, chain.from_iterable(map(_rows, scored)))
-
-
-def write_pybigwig(path: Path, lengths: dict[str, int], scored: Iterator[Scored]) -> None:
-    import pyBigWig
-
-    with pyBigWig.open(str(path), "w") as file:
-        file.addHeader(list(lengths.items()))
+def write_figwig(path: Path, lengths: dict[str, int], scored: Iterable[Scored], threads: int, zooms: int = 10) -> None:
+    """The fastest bigWig library, on its fastest engine, given the form of input that it writes fastest."""
+    with figwig.BigWigWriter(path, lengths, zooms=zooms, level=1, engine="isal", n_jobs=threads) as file:
         for name, positions, values in scored:
-            if len(positions):
-                file.addEntries(name, positions.tolist(), values=values.tolist(), span=1)
+            file.write(name, positions, values[:, None], missing=np.nan)
 
 
 def write_text(path: Path, scored: Iterator[Scored]) -> None:
@@ -95,7 +88,7 @@ def scan_to(path: Path, genome: Path, model: Model, threads: int, regions: Path 
     if path.suffix != ".bw":
         return write_text(path, scored)
     with pysam.FastaFile(str(genome)) as fasta:
-        write_pybigtools(path, dict(zip(fasta.references, fasta.lengths, strict=True)), scored)
+        write_figwig(path, dict(zip(fasta.references, fasta.lengths, strict=True)), scored, threads)
 
 
 def predict(fasta: Path, output: Path, model: Model, threads: int) -> None:
@@ -121,17 +114,9 @@ def variants(vcf: Path, genome: Path, output: Path, model: Model, threads: int) 
             out.write("".join(f"{labels[allele]}\t{at}\t{value:.3f}\n" for allele, at, value in rows))
 
 
-def summarize(track: Path, regions: Path, output: Path) -> None:
-    def from_bigwig(name: str, start: int, end: int) -> NDArray[np.float64]:
-        values = reader.values(name, start, end, fillna=None)
-        return values[~np.isnan(values)]
-
-    def from_text(name: str, start: int, end: int) -> NDArray[np.float64]:
-        return np.array([float(line.split("\t")[3]) for line in reader.fetch(name, start, end)])
-
-    reader: Any = pybigtools.open(str(track)) if track.suffix == ".bw" else pysam.TabixFile(str(track))
-    with reader, output.open("w") as out:
+def summarize_text(track: Path, regions: Path, output: Path) -> None:
+    with pysam.TabixFile(str(track)) as reader, output.open("w") as out:
         for region in _bed_rows(regions):
-            values = (from_bigwig if track.suffix == ".bw" else from_text)(*region)
+            values = np.array([float(line.split("\t")[3]) for line in reader.fetch(*region)])
             figures = (values.mean(), values.max(), (values >= 0.8).sum()) if len(values) else ("NA",) * 3
             print(*region, len(values), *figures, sep="\t", file=out)

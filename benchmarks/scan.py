@@ -8,12 +8,13 @@ import json
 import os
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
-import pysam
 
 import mus4mc
 import ordinary
@@ -27,7 +28,8 @@ from mus4mc.tracks.records import Contigs, Records
 from synthetic_genome import MM39_BASES
 from timing import command, genome_of, row, seconds, table
 
-_SAMPLE_BASES = 30_000_000
+_SAMPLE_BASES, _COMPARED_BASES = 30_000_000, 500_000_000
+_MODEL = "mouse"  # random sequence matches no species
 
 
 def stages(folder: Path) -> None:
@@ -50,14 +52,7 @@ def stages(folder: Path) -> None:
             lambda: engine.score(sites.codes, sites.starts),
             lambda: ordinary.score(model, windows, 1),
         ),
-        "bigWig; pybigtools": (
-            lambda: bigwig(records),
-            lambda: ordinary.write_pybigtools(folder / "b.bw", lengths, iter(scored)),
-        ),
-        "bigWig; pyBigWig": (
-            lambda: bigwig(records),
-            lambda: ordinary.write_pybigwig(folder / "b.bw", lengths, iter(scored)),
-        ),
+        "bigWig; figwig": (lambda: bigwig(records), lambda: ordinary.write_figwig(folder / "b.bw", lengths, scored, 1)),
         "bedGraph.gz and index; pysam": (
             lambda: bedgraph(records),
             lambda: ordinary.write_text(folder / "b.bg.gz", iter(scored)),
@@ -69,19 +64,58 @@ def stages(folder: Path) -> None:
         row(name, ours, theirs, ours / theirs)
 
 
+def beside_figwig(folder: Path) -> None:
+    """Our whole command, against figwig writing the same values from memory in a warm process."""
+    genome, threads = genome_of(folder, _COMPARED_BASES), worker_count()
+    opened = open_genome(genome)
+    lengths = dict(zip(opened.names, opened.lengths.tolist(), strict=True))
+    scored = []
+    for name in lengths:
+        sites = mus4mc.scores(genome, name, model=_MODEL)
+        scored.append((name, sites.positions, sites.probabilities.astype(np.float32)))
+    count = sum(len(positions) for _, positions, _ in scored)
+    ordinary.write_figwig(folder / "b.bw", lengths, scored[-1:], threads)  # it compiles its kernels
+
+    def scan_to(path: Path) -> None:
+        command("scan", genome, "-o", path, "--model", _MODEL)
+
+    def figwig_with(zooms: int) -> Callable[[Path], None]:
+        return lambda path: ordinary.write_figwig(path, lengths, scored, threads, zooms)
+
+    table(f"{count:,} sites", "Job", "Seconds", "Million sites a second", "Output GB", "Peak disk over output")
+    for job, name, write in (
+        ("Whole scan to bigWig", "a.bw", scan_to),
+        ("figwig, only writing", "a.bw", figwig_with(10)),
+        ("figwig, only writing, no zoom levels", "a.bw", figwig_with(0)),
+        ("Whole scan to bedGraph.gz", "a.bedGraph.gz", scan_to),
+    ):
+        runs = [_timed_with_disk(write, folder / name) for _ in range(3)]
+        elapsed, size, peak = sorted(runs)[1]
+        row(job, elapsed, count / elapsed / 1e6, size / 1e9, peak / size)
+
+
+def _timed_with_disk(write: Callable[[Path], None], path: Path) -> tuple[float, int, int]:
+    """Return the seconds, the output's size, and the most disk that was in use beyond what was before."""
+    os.sync()
+    before = least = shutil.disk_usage(path.parent).free
+    with ThreadPoolExecutor(1) as pool:
+        timed = pool.submit(seconds, lambda: write(path), 1)
+        while wait([timed], 0.02).not_done:
+            least = min(least, shutil.disk_usage(path.parent).free)
+    size = path.stat().st_size
+    path.unlink()
+    return timed.result(), size, before - least
+
+
 def ordinary_rates(folder: Path) -> dict[str, float]:
     """Time the ordinary ways on a sample, where they take seconds and not hours."""
-    genome, model, threads = genome_of(folder, _SAMPLE_BASES), mus4mc.load_model(), worker_count()
-    with pysam.FastaFile(str(genome)) as fasta:
-        lengths = dict(zip(fasta.references, fasta.lengths, strict=True))
-    scored = list(ordinary.scan(genome, model, threads))
-    ways = {
-        "pybigtools, only writing": lambda: ordinary.write_pybigtools(folder / "b.bw", lengths, iter(scored)),
-        "the ordinary scan to bigWig": lambda: ordinary.scan_to(folder / "b.bw", genome, model, threads),
-        "the ordinary scan to bedGraph.gz": lambda: ordinary.scan_to(folder / "b.bg.gz", genome, model, threads),
-    }
-    sites = sum(len(positions) for _, positions, _ in scored)
-    return {name: sites / seconds(way, 1) / 1e6 for name, way in ways.items()}
+    genome, model, threads = genome_of(folder, _SAMPLE_BASES), mus4mc.load_model(_MODEL), worker_count()
+    sites = sum(len(positions) for _, positions, _ in ordinary.scan(genome, model, threads))
+    rates = {}
+    for name in ("b.bw", "b.bg.gz"):
+        elapsed = seconds(partial(ordinary.scan_to, folder / name, genome, model, threads), 1)
+        rates[f"the ordinary scan to {name[2:]}"] = sites / elapsed / 1e6
+    return rates
 
 
 def promoters(genome: Path, folder: Path) -> Path:
@@ -102,7 +136,7 @@ def whole_command(folder: Path, bases: int) -> None:
     row("check and index the genome, first time only", seconds(lambda: open_genome(genome), 1), "", "", "")
     for output in (folder / "a.bw", folder / "a.bedGraph.gz"):
         os.sync()
-        run = command("scan", genome, "-o", output)
+        run = command("scan", genome, "-o", output, "--model", _MODEL)
         sites = json.loads(Path(f"{output}.json").read_text())["sites_scored"]
         size = output.stat().st_size / 1e9
         row(f"{sites:,} sites to {output.name[2:]}", run.seconds, sites / run.seconds / 1e6, run.megabytes, size)
@@ -118,7 +152,8 @@ def job_array(folder: Path, bases: int) -> None:
     work, output = folder / "work", folder / "array.bw"
     shutil.rmtree(work, ignore_errors=True)
     table("A job array of 1,000 tasks to bigWig", "Step", "Seconds")
-    row("plan", command("plan", genome_of(folder, bases), "-o", output, "--work", work, "--tasks", 1000).seconds)
+    options = ("-o", output, "--model", _MODEL, "--work", work, "--tasks", 1000)
+    row("plan", command("plan", genome_of(folder, bases), *options).seconds)
     row("one task, start-up included", command("work", work, "--task", 1).seconds)
     with ThreadPoolExecutor(worker_count()) as pool:
         list(pool.map(lambda task: mus4mc.work(work, task, workers=1), range(1, mus4mc.status(work).tasks + 1)))
@@ -142,10 +177,12 @@ def job_array(folder: Path, bases: int) -> None:
 @click.command(help=__doc__)
 @click.argument("folder", type=Path)
 @click.option("--bases", default=MM39_BASES, show_default=True)
-@click.option("--only", type=click.Choice(["stages", "command", "array"]))
+@click.option("--only", type=click.Choice(["stages", "figwig", "command", "array"]))
 def main(folder: Path, bases: int, only: str | None) -> None:
     if only in (None, "stages"):
         stages(folder)
+    if only in (None, "figwig"):
+        beside_figwig(folder)
     if only in (None, "command"):
         whole_command(folder, bases)
     if only in (None, "array"):
