@@ -21,8 +21,6 @@ class Deep5HMC(Network):
     """Descriptors, PCA, three hidden layers. The arguments give the paper's comparisons."""
 
     architecture = "deep5hmc"
-    modification = "5hmC"
-    molecule = "RNA"
     # At the paper's rate of 0.01 it has hardly begun to learn after 700 epochs.
     recipe = Recipe(epochs=300, batch=256, rate=0.1, weight_decay=0.03, mutation=(0.05, 0.05), sgd=True)
     background_recipe = recipe
