@@ -38,6 +38,7 @@ class Settings:
     outputs: list[Output]
     task_borders: list[int] = field(default_factory=list)  # task k has the chunks from item k - 1 to item k
     circular: list[int] = field(default_factory=list)
+    model_chosen: str = "named"
     genome: str = ""
     command: str = ""
     options: dict[str, Any] = field(default_factory=dict)

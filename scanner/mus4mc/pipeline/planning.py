@@ -66,6 +66,7 @@ def make_plan(options: ScanOptions, on_this_machine: bool) -> tuple[Plan, Model]
         outputs=outputs,
         task_borders=[0, chunks.total],
         circular=np.flatnonzero(genome.circular).tolist(),
+        model_chosen=model.chosen,
         genome=str(genome.source),
         command=options.command,
         options=options.given,

@@ -56,6 +56,7 @@ class Summary:
     genome: str
     outputs: dict[str, str]  # what each path holds
     mus4mc_version: str = __version__
+    model_chosen: str = "named"  # or how it came to be used
     genome_sha256: str = ""  # of the uncompressed file
     date: str = ""
     command: str = ""
@@ -80,6 +81,7 @@ class Summary:
             peak_memory_bytes=max(tally.peak_memory, peak_memory()),
             genome=str(plan.genome.source),
             outputs={output.path: output.content for output in settings.outputs},
+            model_chosen=settings.model_chosen,
             genome_sha256=plan.genome.index.sha256,
             date=datetime.now().astimezone().isoformat(timespec="seconds"),
             command=settings.command,
@@ -122,11 +124,12 @@ class Summary:
 
     def __str__(self) -> str:
         reasons = [f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.skipped.items() if count]
+        how = "" if self.model_chosen == "named" else f" ({self.model_chosen})"
         rate = short_count(self.sites_scored / max(self.seconds, 1e-3))
         return (
             f"scored   {self.sites_scored:,} sites\n"
             f"skipped  {', '.join(reasons) or 'none'}\n"
             f"called   {self.sites_called:,} ({self.share_called:.2%}) at {self.threshold:.3f} or above\n"
-            f"model    {self.model}, {self.engine} engine on {self.device}\n"
+            f"model    {self.model}{how}, {self.engine} engine on {self.device}\n"
             f"time     {short_time(self.seconds)} ({rate} sites/s), peak memory {self.peak_memory_bytes / 1e6:,.0f} MB"
         )
