@@ -114,7 +114,7 @@ def test_known_motifs_are_counted_up_to_gaps_and_ends():
     calls = set(sorted(ctag)[::2]) | set(sorted(ggncc)[:3])
     genome = write_fasta("g.fa", {"empty": "", "c": sequence, "short": "TA"})
     table = motifs(write_calls(calls), genome, motif=["ggncc:4", "CTAG", "ACTAGTACTAGTA:2"], unmethylated="u.bed")
-    assert polars.DataFrame(table.to_dict()).rows() == [
+    assert polars.DataFrame(table.columns()).rows() == [
         ("CTAG", 1, len(ctag & calls), len(ctag), round(len(ctag & calls) / len(ctag), 4), 0, 0),
         ("GGNCC", 4, 3, len(ggncc), round(3 / len(ggncc), 4), 0, 0),
         ("ACTAGTACTAGTA", 2, 0, 0, None, 0, 0),

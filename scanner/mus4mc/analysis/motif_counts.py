@@ -57,7 +57,7 @@ def _count_bits(bits: Bits) -> NDArray[np.int64]:
     return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)
 
 
-class Tally(NamedTuple):
+class CallCounts(NamedTuple):
     """Calls and sites, as numbers or as arrays of one shape."""
 
     calls: Numbers
@@ -67,15 +67,15 @@ class Tally(NamedTuple):
     def rate(self) -> Numbers:
         return self.calls / np.maximum(self.sites, 1)
 
-    def at(self, *index: int) -> "Tally":
-        return Tally(self.calls[index], self.sites[index])
+    def at(self, *index: int) -> "CallCounts":
+        return CallCounts(self.calls[index], self.sites[index])
 
-    def without(self, part: "Tally") -> "Tally":
-        return Tally(self.calls - part.calls, self.sites - part.sites)
+    def without(self, part: "CallCounts") -> "CallCounts":
+        return CallCounts(self.calls - part.calls, self.sites - part.sites)
 
-    def by_letter(self) -> "Tally":
+    def by_letter(self) -> "CallCounts":
         """Sum the (41, 4) counts by base into (41, 16) counts by IUPAC letter."""
-        return Tally(self.calls @ BASES_OF_LETTER.T, self.sites @ BASES_OF_LETTER.T)
+        return CallCounts(self.calls @ BASES_OF_LETTER.T, self.sites @ BASES_OF_LETTER.T)
 
     def log_likelihood(self, rate: Numbers | float) -> Numbers:
         """Return the log likelihood of the calls, if each site is called at this rate."""

@@ -16,7 +16,7 @@ changes any of them, the search resumes.
 import numpy as np
 
 from mus4mc import defaults
-from mus4mc.analysis.motif_counts import Numbers, Tally, WindowBits
+from mus4mc.analysis.motif_counts import Numbers, CallCounts, WindowBits
 from mus4mc.analysis.motif_letters import ANY_BASE, BASES_OF_LETTER, IUPAC, Motif, Pattern
 from mus4mc.analysis.motif_seeds import Seeds
 from mus4mc.sequence.bases import FLANK, C, Codes
@@ -55,22 +55,22 @@ class _Search:
         """Work on the sites that these patterns do not explain."""
         self._called.set_aside(patterns)
         self._uncalled.set_aside(patterns)
-        self._unexplained = self._tally(_BARE_C)[0]
+        self._unexplained = self._count(_BARE_C)[0]
 
-    def _tally(self, pattern: Pattern) -> tuple[Tally, Tally]:
-        """Return the pattern's tally, and the (41, 4) tallies with each base put in each column."""
+    def _count(self, pattern: Pattern) -> tuple[CallCounts, CallCounts]:
+        """Return the pattern's counts, and the (41, 4) counts with each base put in each column."""
         calls = self._called.count_by_base(pattern).astype(float)
-        by_base = Tally(calls, calls + self._uncalled_weight * self._uncalled.count_by_base(pattern))
+        by_base = CallCounts(calls, calls + self._uncalled_weight * self._uncalled.count_by_base(pattern))
         return by_base.at(FLANK, C), by_base
 
-    def _evidence(self, inside: Tally) -> Numbers:
+    def _evidence(self, inside: CallCounts) -> Numbers:
         """Return how much better two call rates, inside a pattern and outside, fit than one for all."""
         whole = self._unexplained
         outside = whole.without(inside)
         split = inside.log_likelihood(inside.rate) + outside.log_likelihood(outside.rate)
         return np.where(inside.rate > whole.rate, split - whole.log_likelihood(whole.rate), 0)
 
-    def _richest_base(self, pattern: Pattern, total: Tally, by_base: Tally) -> tuple[int, int, float]:
+    def _richest_base(self, pattern: Pattern, total: CallCounts, by_base: CallCounts) -> tuple[int, int, float]:
         """Return the column and base, of those that the pattern allows, that best raise its rate; and the evidence."""
         evidence = by_base.evidence_over(total.rate) * BASES_OF_LETTER[pattern]
         column, base = divmod(int(evidence.argmax()), 4)
@@ -78,14 +78,14 @@ class _Search:
 
     def descend(self, pattern: Pattern) -> Pattern:
         while True:
-            column, base, evidence = self._richest_base(pattern, *self._tally(pattern))
+            column, base, evidence = self._richest_base(pattern, *self._count(pattern))
             if evidence < _LEAST_EVIDENCE_TO_DESCEND:
                 return pattern
             pattern = _with_letter(pattern, column, 1 << base)
 
     def _is_methylated_throughout(self, pattern: Pattern) -> bool:
         """Peel off the parts that are richest in calls. If the rest has next to none, those were other motifs."""
-        whole, by_base = self._tally(pattern)
+        whole, by_base = self._count(pattern)
         rest = whole
         next_to_none = np.clip(2 * self._unexplained.rate, whole.rate / 8, whole.rate / 3)  # false calls fall anywhere
         for _ in range(_MOST_HIDDEN_MOTIFS):
@@ -93,14 +93,14 @@ class _Search:
             if evidence < _LEAST_EVIDENCE_TO_PEEL:
                 return True
             pattern = _with_letter(pattern, column, pattern[column] & ~(1 << base))
-            rest, by_base = self._tally(pattern)
+            rest, by_base = self._count(pattern)
             if rest.sites * whole.rate < _FEWEST_EXPECTED_CALLS:
                 return True
             if rest.rate < next_to_none:
                 return False
         return True
 
-    def _may_become(self, pattern: Pattern, column: int, letter: int, total: Tally, by_base: Tally) -> bool:
+    def _may_become(self, pattern: Pattern, column: int, letter: int, total: CallCounts, by_base: CallCounts) -> bool:
         """Say whether the sites that this letter would add are methylated as the pattern's own are."""
         is_degenerate = BASES_OF_LETTER[pattern[column]].sum() > 1
         for base in np.flatnonzero(BASES_OF_LETTER[letter & ~pattern[column]]).tolist():
@@ -118,7 +118,7 @@ class _Search:
 
     def _best_change(self, pattern: Pattern) -> Pattern | None:
         """Return the pattern with the one change of letter that gains most, or None if none gains."""
-        total, by_base = self._tally(pattern)
+        total, by_base = self._count(pattern)
         if total.rate < self._min_fraction / 4:  # it will never be a motif, and wide patterns are slow to count
             return None
         extra_cost = _COST_OF_LETTER - _COST_OF_LETTER[pattern, None]
@@ -139,11 +139,11 @@ class _Search:
 
     def stands_out(self, pattern: Pattern) -> bool:
         """Say whether the pattern has more calls than chance would give, however small its share of sites."""
-        evidence = self._evidence(self._tally(pattern)[0])
+        evidence = self._evidence(self._count(pattern)[0])
         return bool(evidence - _COST_OF_LETTER[pattern].sum() >= _LEAST_EVIDENCE)
 
     def is_motif(self, pattern: Pattern) -> bool:
-        total = self._tally(pattern)[0]
+        total = self._count(pattern)[0]
         return bool(total.calls >= self._least_calls and total.rate >= self._min_fraction and self.stands_out(pattern))
 
 

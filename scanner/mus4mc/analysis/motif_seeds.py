@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.analysis.motif_counts import Tally
+from mus4mc.analysis.motif_counts import CallCounts
 from mus4mc.analysis.motif_letters import Motif, Pattern
 from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, Codes
 
@@ -62,7 +62,7 @@ class Seeds:
             return None
         calls = counts[shapes, words].astype(float)
         overall_rate = len(self._called) / (len(self._called) + self._uncalled_total)
-        evidence = Tally(calls, calls + self._uncalled_counts[shapes, words]).evidence_over(overall_rate)
+        evidence = CallCounts(calls, calls + self._uncalled_counts[shapes, words]).evidence_over(overall_rate)
         best = evidence.argmax()
         if evidence[best] < _LEAST_EVIDENCE:
             return None

@@ -49,7 +49,7 @@ class MotifTable:
     calls: int  # in the whole run
     calls_on_motifs: int
 
-    def to_dict(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, list[Any]]:
         """Return the table's columns, for `pandas.DataFrame` or `polars.DataFrame`."""
         called, sites = self.called.tolist(), self.sites.tolist()
         return {
@@ -64,7 +64,7 @@ class MotifTable:
 
     def to_text(self) -> str:
         """Return the tab-separated table."""
-        columns = self.to_dict()
+        columns = self.columns()
         rows = [list(columns), *zip(*columns.values(), strict=True)]
         return "".join("\t".join("NA" if cell is None else str(cell) for cell in row) + "\n" for row in rows)
 
