@@ -1,48 +1,28 @@
-"""`train` and `evaluate`."""
+"""`train` and `evaluate`. They import the `train` extra only when called, so `help(mus4mc)` works without it."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from mus4mc import defaults
 from mus4mc.analysis.motif_letters import Motif
-from mus4mc.analysis.motif_search import find_motifs
 from mus4mc.engines import choose_engine, open_engine
-from mus4mc.errors import UsageError
+from mus4mc.errors import UsageError, needs_extra
 from mus4mc.inputs.calls import CallFilters
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import check_outputs
 from mus4mc.model.loading import Model, load_model
 from mus4mc.runtime.resources import worker_count
+from mus4mc_export.data.call_examples import with_motifs_found
 from mus4mc_export.data.datasets import DataOptions
-from mus4mc_export.data.examples import Examples
+from mus4mc_export.data.examples import SCORED_BACKGROUND, Examples
 from mus4mc_export.data.fingerprint import share_seen
-from mus4mc_export.onnx_file import load_network
-from mus4mc_export.reporting.metrics import Evaluation, assess, with_default_calls
-from mus4mc_export.reporting.report import write_report
-from mus4mc_export.training.devices import training_device
-from mus4mc_export.training.finishing import Trained, finish
-from mus4mc_export.training.validation import (
-    SCORED_BACKGROUND,
-    Split,
-    Trainer,
-    fold_jobs,
-    run_fits,
-)
-
-__all__ = ["Evaluation", "Trained", "evaluate", "finish", "train"]
+from mus4mc_export.results import Evaluation, Trained
 
 log = logging.getLogger("mus4mc.train")
 
 _SHARE_IN_REPEATS = 0.1  # of unseen positives may still equal a training window
-
-
-def _with_motifs_found(examples: Examples) -> Examples:
-    motifs = find_motifs(examples.positives, examples.negatives, examples.cytosines_per_negative)
-    return replace(examples, motifs=tuple(motifs))
 
 
 def _check_seed(seed: int) -> None:
@@ -100,20 +80,25 @@ def train(
     report_path = Path(report or Path(output).with_suffix(".html"))
     check_outputs([output, report_path], [*sources.files, start.path if start else None])
 
-    changes = {"epochs": epochs, "least_steps": 1, "most_steps": 10**9} if epochs else {}
-    torch.manual_seed(seed)  # a table network that is fine-tuned gets new convolutions
-    trainer = Trainer(arch, {}, changes, load_network(start) if start else None, training_device(device))
+    with needs_extra("train"):
+        from mus4mc_export.training.procedure import new_trainer, validate_and_fit
+
+    trainer = new_trainer(arch, start, epochs, seed, device)
     examples = sources.load(molecule, seed, modification, start.card if start else None)
     examples.description.update({"seed": seed} | ({"fine-tuned from": Path(start.name).name} if start else {}))
-    on_calls = sites is not None
-    if on_calls:
-        examples = _with_motifs_found(examples)
-    # The best threshold for rare sites lies among the few highest negatives, so all of them are scored.
-    split = Split.of(examples, folds, seed, random_folds, len(examples.labels) if on_calls else SCORED_BACKGROUND)
-    jobs = [lambda: trainer(split.training(None), seed), *fold_jobs(trainer, split, seed)]
-    network, *by_fold = run_fits(jobs, workers if trainer.device == "cpu" else 1, progress)
-    method = f"{folds}-fold cross-validation, {'random folds' if random_folds else 'related windows kept together'}"
-    return finish(network, split, split.gather(by_fold), method, output, report_path, own_threshold=on_calls)
+    if sites is not None:
+        examples = with_motifs_found(examples)
+    return validate_and_fit(
+        trainer,
+        examples,
+        output,
+        report_path,
+        folds=folds,
+        random_folds=random_folds,
+        seed=seed,
+        workers=workers,
+        progress=progress,
+    )
 
 
 def _warn_of_unfit_data(model: Model, examples: Examples) -> None:
@@ -156,6 +141,10 @@ def evaluate(
     molecule = "RNA" if loaded.card.molecule == "RNA" and sites is None else None
     sources = DataOptions(positives, negatives, labelled, sites, genome, circular, filters)
     check_outputs([report] if report else [], [*sources.files, loaded.path])
+    with needs_extra("train"):
+        from mus4mc_export.reporting.metrics import assess, with_default_calls
+        from mus4mc_export.reporting.report import write_report
+
     examples = sources.load(molecule, seed, model=loaded.card)
     _warn_of_unfit_data(loaded, examples)
     if sites is None:
@@ -163,7 +152,7 @@ def evaluate(
     elif learned := loaded.card.validation.get("motifs"):  # so that neither side has seen these calls
         examples = replace(examples, motifs=tuple(map(Motif.parse, learned)))
     else:
-        examples = _with_motifs_found(examples)
+        examples = with_motifs_found(examples)
 
     engine = open_engine(loaded, choose_engine(loaded, defaults.AUTO, device, len(examples.labels)))
     probabilities = engine.score_windows(examples.windows)

@@ -1,9 +1,11 @@
 """Labelled windows from a run's calls."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mus4mc.analysis.motif_search import find_motifs
 from mus4mc.inputs.called_sites import SiteWindows, run_sites
 from mus4mc.inputs.calls import CallFilters, read_calls
 from mus4mc.inputs.genome import Genome
@@ -42,3 +44,9 @@ def from_calls(path: PathLike, genome: Genome, filters: CallFilters, seed: int) 
         is_background=True,
         prevalence=count / max(count + others * weight, 1),
     )
+
+
+def with_motifs_found(examples: Examples) -> Examples:
+    """Return a run's examples with the motifs that they show."""
+    motifs = find_motifs(examples.positives, examples.negatives, examples.cytosines_per_negative)
+    return replace(examples, motifs=tuple(motifs))

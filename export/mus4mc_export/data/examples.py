@@ -11,6 +11,7 @@ from mus4mc.analysis.motif_letters import Motif
 from mus4mc.sequence.bases import Codes
 from mus4mc_export.data.folds import Groups
 
+SCORED_BACKGROUND = 100_000  # enough negatives for the figures at 1% false positives and above
 Labels = NDArray[np.bool_]
 
 

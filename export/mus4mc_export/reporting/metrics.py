@@ -1,8 +1,6 @@
 """The field's figures, with intervals."""
 
-import json
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -11,26 +9,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from mus4mc.analysis.motif_letters import matches_any
 from mus4mc.model.card import SCALE, to_thousandths
 from mus4mc_export.data.examples import Examples, Labels
-from mus4mc_export.reporting.thresholds import CallFigures, Numbers, call_figures, recall_at
+from mus4mc_export.reporting.thresholds import Numbers, call_figures, recall_at
+from mus4mc_export.results import NAMES, Evaluation
 
-NAMES = {
-    "sensitivity": "Sn",
-    "specificity": "Sp",
-    "accuracy": "Acc",
-    "mcc": "MCC",
-    "f1": "F1",
-    "auroc": "AUROC",
-    "average_precision": "AP",
-}
-FULL_NAMES = {
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "accuracy": "accuracy",
-    "mcc": "Matthews correlation coefficient",
-    "f1": "harmonic mean of precision and recall",
-    "auroc": "area under the ROC curve",
-    "average_precision": "average precision",
-}
 _RESAMPLES = 300
 
 
@@ -86,60 +67,6 @@ def _intervals(examples: Examples, probabilities: Numbers, balanced: bool, seed:
         samples.append(list(figures(bin_labels, bin_scores, weights).values()))
     lows_and_highs = np.percentile(samples, [2.5, 97.5], axis=0).T
     return dict(zip(NAMES, lows_and_highs.round(4).tolist(), strict=True))
-
-
-def _rounded(value: Any) -> Any:
-    """Keep four significant digits of each number in nested dictionaries."""
-    if isinstance(value, dict):
-        return {name: _rounded(item) for name, item in value.items()}
-    return float(f"{value:.4g}") if isinstance(value, float) else value
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    method: str
-    positives: int
-    negatives: int
-    balanced: bool  # are the classes weighed equally in `figures`?
-    figures: dict[str, float]
-    intervals: dict[str, list[float]]  # 95%
-    recall_at_1_percent_fpr: float
-    prevalence: float | None = None  # the share of real cytosines that are positives, where it is known
-    threshold: float | None = None  # the model's default
-    default_calls: CallFigures | None = None
-    motifs: list[str] | None = None  # such as "CTAG:1"
-    motif_matching: CallFigures | None = None  # of calling every site of those motifs
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the fields, with the items of `figures` among them."""
-        fields = asdict(self)
-        return {name: round(value, 4) for name, value in fields.pop("figures").items()} | _rounded(fields)
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1)
-
-    def _at_real_prevalence(self) -> list[str]:
-        if self.prevalence is None or self.default_calls is None:
-            return []
-        lines = [
-            f"At the real prevalence, 1 cytosine in {1 / self.prevalence:,.0f}:",
-            f"  default calls   {self.default_calls}  (at {self.threshold:.3f} or above)",
-        ]
-        if self.motif_matching and self.motifs:
-            lines.append(f"  motif matching  {self.motif_matching}  ({', '.join(self.motifs)})")
-        elif self.motifs is not None:
-            lines.append("  motif matching  the calls show no motif")
-        return lines
-
-    def __str__(self) -> str:
-        lines = [f"{self.method}: {self.positives:,} positives and {self.negatives:,} negatives"]
-        lines += self._at_real_prevalence()
-        lines.append(f"At 1% false positives, {self.recall_at_1_percent_fpr:.1%} of the positives are found.")
-        lines.append(f"At a probability of 0.5{', with the classes weighed equally' if self.balanced else ''}:")
-        for name, short in NAMES.items():
-            low, high = self.intervals[name]
-            lines.append(f"{short:6} {self.figures[name]:.4f}  (95%: {low:.4f} to {high:.4f})  {FULL_NAMES[name]}")
-        return "\n".join(lines)
 
 
 def assess(examples: Examples, probabilities: Numbers, method: str, seed: int = 0) -> Evaluation:

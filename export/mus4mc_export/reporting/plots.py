@@ -14,7 +14,8 @@ from sklearn.metrics import auc, precision_recall_curve, roc_curve
 from mus4mc.sequence.bases import FLANK, LETTERS, C, Codes
 from mus4mc_export.data.examples import Labels
 from mus4mc_export.reporting.metrics import class_weights
-from mus4mc_export.reporting.thresholds import CallFigures, Numbers
+from mus4mc_export.reporting.thresholds import Numbers
+from mus4mc_export.results import CallFigures
 
 _COLOURS = {"A": "#1b9e3e", "G": "#e69500", "C": "#2166ac", "T": "#cb181d"}
 _CALIBRATION_BINS = 10

@@ -20,8 +20,8 @@ from mus4mc.model.loading import Model
 from mus4mc.sequence.bases import FLANK, WINDOW, C, Codes
 from mus4mc_export.data.examples import Examples, Labels
 from mus4mc_export.reporting import plots
-from mus4mc_export.reporting.metrics import FULL_NAMES, NAMES, Evaluation, Numbers
-from mus4mc_export.reporting.thresholds import call_figures
+from mus4mc_export.reporting.thresholds import Numbers, call_figures
+from mus4mc_export.results import FULL_NAMES, NAMES, Evaluation
 
 _MUTATED_WINDOWS = 500
 _LOGO_MARGIN = 4

@@ -1,28 +1,14 @@
 """What a threshold gives on a genome, where the positives are rare."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc_export.data.examples import Labels
+from mus4mc_export.results import CallFigures
 
 Numbers = NDArray[np.floating]
 _LOGIT_CUTS = np.arange(-5, 20, 0.02)
 _AS_GOOD = 0.004  # an F1 this near the best is no worse, for all that the held-out sites can tell
-
-
-@dataclass(frozen=True)
-class CallFigures:
-    """Precision and F1 hold at the real prevalence, and are None where that is not known."""
-
-    recall: float
-    false_positive_rate: float
-    precision: float | None
-    f1: float | None
-
-    def __str__(self) -> str:
-        return f"precision {self.precision:.3f}  recall {self.recall:.3f}  F1 {self.f1:.3f}"
 
 
 def _precision_and_f1(recall: Numbers, false_positive_rate: Numbers, prevalence: float) -> tuple[Numbers, Numbers]:

@@ -1,6 +1,6 @@
 """The last steps of training: calibrate, choose a threshold, and write the model and its report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +10,15 @@ from mus4mc import __version__
 from mus4mc.engines import open_on_cpu
 from mus4mc.io.paths import PathLike
 from mus4mc.model.card import Card, count_at_or_above, to_thousandths
-from mus4mc.model.loading import Model
 from mus4mc.model.stages import Floats
 from mus4mc_export.data.examples import Examples
 from mus4mc_export.data.fingerprint import fingerprint
 from mus4mc_export.networks import Network
 from mus4mc_export.onnx_file import ModelFile
-from mus4mc_export.reporting.metrics import Evaluation, assess, with_default_calls
+from mus4mc_export.reporting.metrics import assess, with_default_calls
 from mus4mc_export.reporting.report import write_report
 from mus4mc_export.reporting.thresholds import best_logit
+from mus4mc_export.results import Trained
 from mus4mc_export.training.validation import (
     Split,
     baseline_logits,
@@ -27,20 +27,6 @@ from mus4mc_export.training.validation import (
 
 _QUANTILE_WINDOWS = 400_000
 _HIGHEST_THRESHOLD = 0.99  # above it, scores in thousandths are too coarse to cut at the right place
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    evaluation: Evaluation
-    report: Path | None
-
-    def __str__(self) -> str:
-        card = self.model.card
-        lines = [str(self.evaluation), f"model  {self.model.path}  ({card.modification} in {card.molecule})"]
-        if self.report:
-            lines.append(f"report {self.report}")
-        return "\n".join(lines)
 
 
 def _calibration(held_out: Examples, logits: Floats, own_threshold: bool) -> tuple[float, float, int | None]:

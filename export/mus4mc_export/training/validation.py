@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.progress import Progress
 from mus4mc.sequence.bases import WINDOW, Codes
-from mus4mc_export.data.examples import Examples, Labels
+from mus4mc_export.data.examples import SCORED_BACKGROUND, Examples, Labels
 from mus4mc_export.data.folds import assign_folds
 from mus4mc_export.networks import ARCHITECTURES, Network
 from mus4mc_export.networks.table import TableNetwork
@@ -25,7 +25,6 @@ from mus4mc_export.training.fitting import fit, logits
 from mus4mc_export.training.motif_units import with_motif_units
 from mus4mc_export.training.workers import exit_with_parent
 
-SCORED_BACKGROUND = 100_000
 _LEAST_SLOPE = 0.01
 Result = TypeVar("Result")
 

@@ -16,7 +16,7 @@ changes any of them, the search resumes.
 import numpy as np
 
 from mus4mc import defaults
-from mus4mc.analysis.motif_counts import Numbers, CallCounts, WindowBits
+from mus4mc.analysis.motif_counts import CallCounts, Numbers, WindowBits
 from mus4mc.analysis.motif_letters import ANY_BASE, BASES_OF_LETTER, IUPAC, Motif, Pattern
 from mus4mc.analysis.motif_seeds import Seeds
 from mus4mc.sequence.bases import FLANK, C, Codes

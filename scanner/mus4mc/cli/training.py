@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+import mus4mc
 from mus4mc import defaults
 from mus4mc.cli import options
-from mus4mc.errors import needs_extra
 
 call_filters = options.together(
     click.option("--min-coverage", type=float, help=f"Reads that a call needs.  [default: {defaults.MIN_COVERAGE}]"),
@@ -58,9 +58,7 @@ def motifs(**chosen: Any) -> None:
 
     CALLS is PacBio GFF, modkit bedMethyl or BED6.
     """
-    from mus4mc.analysis.motifs import motifs
-
-    click.echo(motifs(**options.given(chosen)), err=True)
+    click.echo(mus4mc.motifs(**options.given(chosen)), err=True)
 
 
 @click.command()
@@ -77,10 +75,7 @@ def motifs(**chosen: Any) -> None:
 @options.quiet
 def train(quiet: bool, **chosen: Any) -> None:
     """Cross-validate, train, calibrate and export a model."""
-    with needs_extra("train"):
-        from mus4mc_export import train
-
-    click.echo(train(progress=not quiet, **options.given(chosen)))
+    click.echo(mus4mc.train(progress=not quiet, **options.given(chosen)))
 
 
 @click.command()
@@ -89,10 +84,7 @@ def train(quiet: bool, **chosen: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(as_json: bool, **chosen: Any) -> None:
     """Measure a model on labelled data that it has not seen."""
-    with needs_extra("train"):
-        from mus4mc_export import evaluate
-
-    figures = evaluate(**options.given(chosen))
+    figures = mus4mc.evaluate(**options.given(chosen))
     click.echo(figures.to_json() if as_json else figures)
 
 
