@@ -16,7 +16,9 @@ from sklearn import metrics
 import mus4mc
 from mus4mc.analysis.motif_letters import Motif
 from mus4mc.errors import UsageError
+from mus4mc.inputs.genome import open_genome
 from mus4mc.sequence.bases import random_windows
+from mus4mc.sequence.composition import composition_of
 from mus4mc_export import train
 from mus4mc_export.data.datasets import DataOptions
 from mus4mc_export.data.fingerprint import fingerprint, share_seen
@@ -97,6 +99,7 @@ def test_mark_and_molecule_come_from_the_data(genome, letter, with_genome, earli
     molecule, modification = options
     examples = sources.load(molecule, 0, modification, earlier and mus4mc.load_model(earlier).card)
     assert f"{examples.modification} {examples.molecule}" == expected
+    assert (examples.composition is not None) == (with_genome and expected.endswith("DNA"))
     if with_genome:
         assert len(examples.negatives) == sum(examples.molecule == "DNA" or strand == "+" for _, strand, _ in SITES)
 
@@ -119,6 +122,7 @@ def test_a_model_trained_on_calls_makes_those_calls_by_default(run, genome):
     first, rest = [site for site in MODIFIED if site[0] < 40_000], [site for site in MODIFIED if site[0] >= 40_000]
     trained = train("my model.onnx", sites=write_bed(sites=first), genome=genome, folds=2, epochs=50, workers=1)
     assert trained.model.card.threshold() == trained.model.card.default_threshold != trained.model.card.threshold(0.01)
+    assert trained.model.card.composition == composition_of(open_genome(genome)).to_list()
     assert str(trained).index("precision 1.000") < str(trained).index("CTAG:1") < str(trained).index("AUROC")
 
     command = re.search(r"<pre>mus4mc (.*)</pre>", trained.report.read_text())[1].replace("&#39;", "'")

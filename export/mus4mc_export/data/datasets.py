@@ -18,6 +18,7 @@ from mus4mc.inputs.window_lists import Sequences, read_sequences
 from mus4mc.io.paths import PathLike
 from mus4mc.model.card import Card
 from mus4mc.sequence.bases import AMBIGUOUS, FLANK, WINDOW, C, Codes, encode_windows, why_no_site
+from mus4mc.sequence.composition import composition_of
 from mus4mc.sequence.sites import Filters, read_sites
 from mus4mc.sequence.stretches import genome_key, whole_contigs
 from mus4mc_export.data.call_examples import from_calls
@@ -140,6 +141,8 @@ class DataOptions:
             examples = replace(examples, modification=modification or usual_mark, molecule=molecule)
         if examples.labels.all() or not examples.labels.any():
             raise Mus4mcError(f"the data have no usable {'negatives' if examples.labels.any() else 'positives'}")
+        if genome and examples.molecule == "DNA":
+            return replace(examples, composition=composition_of(genome).to_list())
         return examples
 
     def _read_lists(self) -> list[Sequences]:
