@@ -94,13 +94,14 @@ def main(folder: Path, scale: int) -> None:
 
     rows = 5_000_000 * scale
     calls, genome = write_bedmethyl(folder, rows)
-    added = motifs(calls, genome) - motifs(*write_bedmethyl(folder, 10_000))
+    idle_megabytes = [motifs(*write_bedmethyl(folder, 10_000)) for _ in range(2)][-1]  # the first compiles
+    added = motifs(calls, genome) - idle_megabytes
     ours = seconds(partial(read_calls, calls, open_genome(genome), CallFilters()), 1)
     theirs = seconds(partial(_with_pandas, calls), 1) if scale == 1 else "not run"
     row(f"Read a bedMethyl of {rows:,} rows (memory: all of `motifs`)", ours, theirs, added)
 
     count, output = 10_000_000 * scale, folder / "predictions.tsv"
-    idle = [command("predict", write_windows(folder, 10), "-o", output) for _ in range(2)][-1]  # the first compiles
+    idle = [command("predict", write_windows(folder, 10), "-o", output) for _ in range(2)][-1]
     windows = write_windows(folder, count)
     run = command("predict", windows, "-o", output)
     plainly = partial(ordinary.predict, windows, output, mus4mc.load_model("mouse"), worker_count())

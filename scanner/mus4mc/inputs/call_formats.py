@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ Verdicts = NDArray[np.int8]
 
 _UNMODIFIED_PERCENT = 5
 _BEDMETHYL_COVERAGE, _BEDMETHYL_PERCENT, _BEDMETHYL_WIDTH = 9, 10, 18
+_remembered = lru_cache(1 << 14)  # the same few thousand numbers fill every block
 _VERDICT_WORD = re.compile(r"yes|no|true|false|pass|fail|(un|non?)?[-_ ]?(mod|meth)\w*|pos(itive)?|neg(ative)?", re.I)
 
 
@@ -46,6 +48,7 @@ class CallFilters:
             raise UsageError(f"--min-percent must be from 0 to 100, not {self.min_percent}")
 
 
+@_remembered
 def _decimal(cell: str, most: float = np.inf) -> float | None:
     """Read a number from 0 to `most`, with a decimal point or a decimal comma."""
     if not re.fullmatch(r"([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?", cell[:100], re.I):
@@ -53,10 +56,12 @@ def _decimal(cell: str, most: float = np.inf) -> float | None:
     return number if (number := float(cell[:100].replace(",", "."))) <= most else None
 
 
+@_remembered
 def _count(cell: str) -> float | None:
     return _decimal(cell.replace(",", "") if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", cell) else cell)
 
 
+@_remembered
 def _percent(cell: str) -> float | None:
     return _decimal(cell.removesuffix("%").strip(), 100)
 

@@ -41,9 +41,8 @@ class Cells:
     def _eight_bytes(self, offset: int) -> NDArray[np.uint64]:
         """Return each cell's bytes from `offset` on as one number, with zeros past the cell's end."""
         from_each_byte: NDArray[np.uint64] = np.ndarray(len(self.data) - 7, "<u8", self.data.data, strides=1)
-        return (
-            from_each_byte[np.minimum(self.starts + offset, self.ends)] & _LOW_BYTES[(self.lengths - offset).clip(0, 8)]
-        )
+        starts = np.minimum(self.starts + offset, self.ends) if offset else self.starts
+        return from_each_byte[starts] & _LOW_BYTES.take(self.lengths - offset, mode="clip")
 
     def start_with(self, *prefixes: bytes) -> NDArray[np.bool_]:
         """Tell which cells start with one of these prefixes, each of at most 8 bytes."""
@@ -66,7 +65,7 @@ class Cells:
         return Cells(self.data, starts, ends)
 
     def texts(self) -> list[str]:
-        text = self.data.tobytes()
+        text = self.data.data
         spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return from_bytes(b"\n".join([*(text[start:end] for start, end in spans), b""])).split("\n")[:-1]
 
