@@ -3,6 +3,8 @@
 Windows lie along the vector lanes. A tile of them goes through the whole network in one block of memory,
 whose rows are vectors: an array of steps and channels takes `steps * channels` rows. Every product is
 made four outputs at a time, so that one loaded row feeds four sums that stay in registers.
+
+A BiLSTM, and a dense layer over BiLSTMs, have bounded inputs. They multiply those as int16, two to a lane.
 """
 
 from typing import Any
@@ -10,16 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.engines.simd import at_least, at_most, load, splat, store
+from mus4mc.engines.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
 from mus4mc.sequence.bases import Codes, Positions
 
 LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of the registers
 STRIP = 96  # rows of a long product that stay in the first-level cache together
+PAIR_STRIP = 64  # likewise, rows of pairs
+ONE = 1 << 14  # the largest input, as int16
 SUM_LANES = 32
 
-TABLE, SUMMED_TABLE, LSTM, PRODUCT, PAIRS = range(5)
+TABLE, SUMMED_TABLE, LSTM, PRODUCT, BOUNDED_DENSE, PRODUCTS_OF_SUMS = range(6)
 ADD_TO_TARGET, THEN_RELU = 1, 2
 # An instruction's places count floats. `width` is the steps that a product reads.
 INSTRUCTION = np.dtype(
@@ -27,6 +31,7 @@ INSTRUCTION = np.dtype(
         (name, np.int64)
         for name in ("kind", "source", "target", "weights", "steps", "inputs", "outputs", "width", "flags", "lookups")
     ]
+    + [("input_scale", np.float32)]
 )
 
 
@@ -40,7 +45,7 @@ def _tanh(x: Any) -> Any:
 
 
 @inlined
-def _four_biases(weights: Floats, at: int) -> Any:
+def _four_weights(weights: Floats, at: int) -> Any:
     w = unsigned(at)
     one, two, three = unsigned(1), unsigned(2), unsigned(3)
     return (
@@ -56,9 +61,35 @@ def _four_sums(sums: Any, weights: Floats, at: int, memory: Floats, source: int,
     a, b, c, d = sums
     for row in range(rows):
         x = load(memory, source + row * LANES, LANES)
-        wa, wb, wc, wd = _four_biases(weights, at + 4 * row)
+        wa, wb, wc, wd = _four_weights(weights, at + 4 * row)
         a, b, c, d = a + x * wa, b + x * wb, c + x * wc, d + x * wd
     return a, b, c, d
+
+
+@inlined
+def _pack(memory: Floats, source: int, rows: int, scale: float, target: int) -> None:
+    """An odd last row is paired with the one after it, whose weight is zero."""
+    for pair in range((rows + 1) // 2):
+        first, second = (
+            load(memory, source + 2 * pair * LANES, LANES),
+            load(memory, source + (2 * pair + 1) * LANES, LANES),
+        )
+        store(memory, target + pair * LANES, pack_pairs(first * scale, second * scale))
+
+
+@inlined
+def _four_pair_sums(weights: Floats, at: int, memory: Floats, rows: int) -> Any:
+    """Multiply the first rows of memory. The weights are four scales, four biases, then four pairs for each row."""
+    x = load(memory, 0, LANES)
+    wa, wb, wc, wd = _four_weights(weights, at + 8)
+    a, b, c, d = pair_products(x, wa), pair_products(x, wb), pair_products(x, wc), pair_products(x, wd)
+    for row in range(1, rows):
+        x = load(memory, row * LANES, LANES)
+        wa, wb, wc, wd = _four_weights(weights, at + 8 + 4 * row)
+        a, b = a + pair_products(x, wa), b + pair_products(x, wb)
+        c, d = c + pair_products(x, wc), d + pair_products(x, wd)
+    (sa, sb, sc, sd), (ba, bb, bc, bd) = _four_weights(weights, at), _four_weights(weights, at + 4)
+    return to_floats(a) * sa + ba, to_floats(b) * sb + bb, to_floats(c) * sc + bc, to_floats(d) * sd + bd
 
 
 @inlined
@@ -101,7 +132,7 @@ def _summed_table(
 
 
 @inlined
-def _multiply_pairs(op: Any, lookups: Any, memory: Floats) -> None:
+def _multiply_sums(op: Any, lookups: Any, memory: Floats) -> None:
     """A row of `lookups` is the two channels of one product."""
     for channel in range(op.outputs):
         left, right = lookups[op.lookups + channel, 0], lookups[op.lookups + channel, 1]
@@ -111,29 +142,46 @@ def _multiply_pairs(op: Any, lookups: Any, memory: Floats) -> None:
 
 @inlined
 def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
-    """The cell states use the first rows of memory. A step reads the last state back from its output."""
+    """The first rows of memory hold a step's inputs as pairs, the last state as pairs, then the cells."""
     units = op.outputs // 2
+    input_pairs = (op.inputs + 1) // 2
+    pairs = input_pairs + (units + 1) // 2
     for backward in range(2):
-        for unit in range(units):
-            store(memory, unit * LANES, splat(0, LANES))
+        for row in range(input_pairs, pairs + units):
+            store(memory, row * LANES, splat(0, LANES))
         for done in range(op.steps):
             step = op.steps - 1 - done if backward else done
-            inputs = op.source + step * op.inputs * LANES
             state = op.target + (step * op.outputs + backward * units) * LANES
-            last_state = state + (2 * backward - 1) * op.outputs * LANES
+            _pack(memory, op.source + step * op.inputs * LANES, op.inputs, op.input_scale, 0)
             for unit in range(units):
-                at = op.weights + (backward * units + unit) * 4 * (op.inputs + units + 1)
-                gates = _four_biases(weights, at + 4 * (op.inputs + units))
-                gates = _four_sums(gates, weights, at, memory, inputs, op.inputs)
-                gates = _four_sums(gates, weights, at + 4 * op.inputs, memory, last_state, units if done else 0)
-                input_gate, forget_gate, candidate, output_gate = gates
-                cell = (_tanh(forget_gate) * 0.5 + 0.5) * load(memory, unit * LANES, LANES)
+                at = op.weights + (backward * units + unit) * 4 * (pairs + 2)
+                input_gate, forget_gate, candidate, output_gate = _four_pair_sums(weights, at, memory, pairs)
+                cell = (_tanh(forget_gate) * 0.5 + 0.5) * load(memory, (pairs + unit) * LANES, LANES)
                 cell = cell + (_tanh(input_gate) * 0.5 + 0.5) * _tanh(candidate)
-                store(memory, unit * LANES, cell)
+                store(memory, (pairs + unit) * LANES, cell)
                 store(memory, state + unit * LANES, _tanh(output_gate) * 0.5 + 0.5)
             for unit in range(units):  # apart from the loop above, whose long chain would hold it up
                 gate = load(memory, state + unit * LANES, LANES)
-                store(memory, state + unit * LANES, gate * _tanh(load(memory, unit * LANES, LANES)))
+                store(memory, state + unit * LANES, gate * _tanh(load(memory, (pairs + unit) * LANES, LANES)))
+            _pack(memory, state, units, ONE, input_pairs * LANES)
+
+
+@inlined
+def _bounded_dense(op: Any, weights: Floats, memory: Floats) -> None:
+    """Add a dense layer to its target, a strip of inputs at a time, and apply ReLU."""
+    at = op.weights
+    for first in range(0, op.inputs, 2 * PAIR_STRIP):
+        rows = min(2 * PAIR_STRIP, op.inputs - first)
+        pairs, floor = (rows + 1) // 2, 0.0 if first + rows == op.inputs else -np.inf
+        _pack(memory, op.source + first * LANES, rows, ONE, 0)
+        for unit in range(0, op.outputs, 4):
+            target = op.target + unit * LANES
+            a, b, c, d = _four_pair_sums(weights, at, memory, pairs)
+            store(memory, target, at_least(load(memory, target, LANES) + a, floor))
+            store(memory, target + LANES, at_least(load(memory, target + LANES, LANES) + b, floor))
+            store(memory, target + 2 * LANES, at_least(load(memory, target + 2 * LANES, LANES) + c, floor))
+            store(memory, target + 3 * LANES, at_least(load(memory, target + 3 * LANES, LANES) + d, floor))
+            at += 4 * (pairs + 2)
 
 
 @inlined
@@ -152,7 +200,7 @@ def _product(op: Any, weights: Floats, memory: Floats) -> None:
                     a, b = load(memory, target, LANES), load(memory, target + LANES, LANES)
                     c, d = load(memory, target + 2 * LANES, LANES), load(memory, target + 3 * LANES, LANES)
                 else:
-                    a, b, c, d = _four_biases(weights, at + 4 * span)
+                    a, b, c, d = _four_weights(weights, at + 4 * span)
                 a, b, c, d = _four_sums((a, b, c, d), weights, at + 4 * first, memory, source, min(STRIP, rows - first))
                 if first + STRIP >= rows:
                     a, b, c, d = (at_least(a, floor), at_least(b, floor), at_least(c, floor), at_least(d, floor))
@@ -172,8 +220,10 @@ def run_program(codes: Codes, starts: Positions, program: Any, lookups: Any, wei
                 _table(op, codes, tile, lookups, weights, memory)
             elif op.kind == SUMMED_TABLE:
                 _summed_table(op, codes, tile, lookups, weights, memory, table_rows)
-            elif op.kind == PAIRS:
-                _multiply_pairs(op, lookups, memory)
+            elif op.kind == BOUNDED_DENSE:
+                _bounded_dense(op, weights, memory)
+            elif op.kind == PRODUCTS_OF_SUMS:
+                _multiply_sums(op, lookups, memory)
             elif op.kind == LSTM:
                 _bilstm(op, weights, memory)
             else:

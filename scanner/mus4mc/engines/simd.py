@@ -105,6 +105,38 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
+_ROUNDER = float(3 << 22)  # adding it leaves a float32's nearest whole number in its low bits
+
+
+@intrinsic
+def pack_pairs(_: Any, first: Any, second: Any) -> Any:
+    """Round two float32 vectors to int16, and put a pair in the 32 bits of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, words = args[0].type, ir.VectorType(cgutils.int32_t, first.lanes)
+        low, high = (builder.bitcast(builder.fadd(arg, floats(_ROUNDER), flags=_FUSE), words) for arg in args)
+        return builder.bitcast(builder.or_(builder.and_(low, words(0xFFFF)), builder.shl(high, words(16))), floats)
+
+    return first(first, second), emit
+
+
+@intrinsic
+def pair_products(_: Any, pairs: Any, weights: Any) -> Any:
+    """Multiply each lane's pair of int16 by the pair of `weights` there, and add the two as int32.
+
+    On x86 it is one instruction, which does twice the products of one for float32.
+    """
+    lanes = pairs.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * lanes) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(arg, halves), wide) for arg in args))
+        indexes = (ir.VectorType(cgutils.int32_t, lanes)(list(range(side, 2 * lanes, 2))) for side in (0, 1))
+        return builder.add(*(builder.shuffle_vector(products, products, side) for side in indexes))
+
+    return Vector(types.int32, lanes)(pairs, weights), emit
+
+
 def _lanewise(operation: Callable[[Any, Any, Any, bool], Any], *operators: Any) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
