@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.engines.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats
+from mus4mc.engines.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats, unpack
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
 from mus4mc.sequence.bases import Codes, Positions
@@ -22,6 +22,7 @@ STRIP = 96  # rows of a long product that stay in the first-level cache together
 PAIR_STRIP = 64  # likewise, rows of pairs
 ONE = 1 << 14  # the largest input, as int16
 SUM_LANES = 32
+_SUM_PAIRS = SUM_LANES // 2
 
 TABLE, SUMMED_TABLE, LSTM, PRODUCT, BOUNDED_DENSE, PRODUCTS_OF_SUMS = range(6)
 ADD_TO_TARGET, THEN_RELU = 1, 2
@@ -115,17 +116,21 @@ def _table(op: Any, codes: Codes, starts: Positions, lookups: Any, weights: Floa
 def _summed_table(
     op: Any, codes: Codes, starts: Positions, lookups: Any, weights: Floats, memory: Floats, rows: Positions
 ) -> None:
-    """Add each window's rows in scratch, then turn the sums on to the lanes."""
+    """Add each window's rows in scratch, then turn the sums on to the lanes.
+
+    The weights are each channel's scale, then the rows as int16: fetching them from memory is most of the cost.
+    """
     for step in range(op.steps):
         for lane in range(LANES):
             row = _table_row(codes, starts[lane], lookups, op.lookups + step)
-            rows[unsigned(lane * op.steps + step)] = op.weights + row * op.outputs
+            rows[unsigned(lane * op.steps + step)] = op.weights + op.outputs + row * (op.outputs // 2)
     for lane in range(LANES):
         for at in range(0, op.outputs, SUM_LANES):
-            sums = splat(0, SUM_LANES)
-            for step in range(op.steps):
-                sums = sums + load(weights, rows[unsigned(lane * op.steps + step)] + at, SUM_LANES)
-            store(memory, op.source + lane * op.outputs + at, sums)
+            sums = unpack(load(weights, rows[unsigned(lane * op.steps)] + at // 2, _SUM_PAIRS))
+            for step in range(1, op.steps):
+                sums = sums + unpack(load(weights, rows[unsigned(lane * op.steps + step)] + at // 2, _SUM_PAIRS))
+            scales = load(weights, op.weights + at, SUM_LANES)
+            store(memory, op.source + lane * op.outputs + at, to_floats(sums) * scales)
     for unit in range(op.outputs):
         for lane in range(LANES):
             memory[unsigned(op.target + unit * LANES + lane)] = memory[unsigned(op.source + lane * op.outputs + unit)]

@@ -23,6 +23,8 @@ from mus4mc.engines.simd import aligned, aligned_copy
 from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, View, halve_sigmoid_gates, pad_to
 from mus4mc.sequence.bases import Codes, Positions
 
+_LARGEST_INT16 = 2**15 - 1
+
 
 def _round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
@@ -39,7 +41,7 @@ def _as_pairs(weights: Floats, bias: Floats) -> Floats:
     """
     sizes = np.abs(weights)
     room_in_sum = (2**31 - 1) // ONE - weights.shape[-1]
-    scale = np.maximum(sizes.sum(axis=-1) / room_in_sum, sizes.max(axis=-1) / (2**15 - 1)).clip(1e-20)
+    scale = np.maximum(sizes.sum(axis=-1) / room_in_sum, sizes.max(axis=-1) / _LARGEST_INT16).clip(1e-20)
     pairs = np.rint(weights / scale[..., None]).astype(np.int16, order="C").view(np.float32)
     return np.concatenate([scale[..., None] / ONE, bias[..., None], pairs], axis=-1).transpose(0, 2, 1)
 
@@ -98,7 +100,7 @@ class StageEngine(Engine):
             self._lookup_rows += np.column_stack([view.products.left, view.products.right]).tolist()
             return
         places = [*(scratch[i % 2] for i in range(len(view.layers))), target]
-        self._add_table(TABLE, view.table, 0, places[0])
+        self._add_table(view.table, view.table.rows, kind=TABLE, target=places[0], outputs=view.widths[0])
         largest = float(np.abs(view.table.rows).max())  # of the next layer's inputs
         for layer, source, target in zip(view.layers, places, places[1:], strict=False):
             if isinstance(layer, Convolution):
@@ -110,12 +112,14 @@ class StageEngine(Engine):
 
     def _add_summed_table(self, table: KmerTable, scratch: tuple[int, int]) -> None:
         """The sums end in the first scratch plane."""
-        rows = pad_to(table.rows, len(table.rows), _round_up(table.rows.shape[1], SUM_LANES))
-        self._add_table(SUMMED_TABLE, KmerTable(rows, table.first_row, table.taps), scratch[1], scratch[0])
+        channels = _round_up(table.rows.shape[1], SUM_LANES)
+        rows = pad_to(table.rows, len(table.rows), channels)
+        scales = (np.maximum(rows.max(axis=0), -rows.min(axis=0)) / _LARGEST_INT16).clip(1e-20)
+        weights = np.append(scales, np.rint(rows / scales).astype(np.int16).view(np.float32))
+        self._add_table(table, weights, kind=SUMMED_TABLE, source=scratch[1], target=scratch[0], outputs=channels)
 
-    def _add_table(self, kind: int, table: KmerTable, source: int, target: int) -> None:
-        shape = {"steps": len(table.taps), "outputs": table.rows.shape[1], "lookups": len(self._lookup_rows)}
-        self._add(table.rows, kind=kind, source=source, target=target, **shape)
+    def _add_table(self, table: KmerTable, weights: Floats, **fields: int) -> None:
+        self._add(weights, steps=len(table.taps), lookups=len(self._lookup_rows), **fields)
         for first, taps in zip(table.first_row.tolist(), table.taps, strict=True):
             self._lookup_rows.append([first, int((taps >= 0).sum()), *taps.tolist()])
 

@@ -121,6 +121,18 @@ def pack_pairs(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def unpack(_: Any, pairs: Any) -> Any:
+    """The int16 that a vector's lanes hold in pairs, as twice as many lanes of int32."""
+    vector = Vector(types.int32, 2 * pairs.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = builder.bitcast(args[0], ir.VectorType(ir.IntType(16), vector.lanes))
+        return builder.sext(halves, context.get_value_type(vector))
+
+    return vector(pairs), emit
+
+
+@intrinsic
 def pair_products(_: Any, pairs: Any, weights: Any) -> Any:
     """Multiply each lane's pair of int16 by the pair of `weights` there, and add the two as int32.
 
