@@ -147,10 +147,11 @@ def _multiply_sums(op: Any, lookups: Any, memory: Floats) -> None:
 
 @inlined
 def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
-    """The first rows of memory hold a step's inputs as pairs, the last state as pairs, then the cells."""
+    """The first rows of memory hold a step's inputs as pairs, the last state as pairs, the cells, then the gates."""
     units = op.outputs // 2
     input_pairs = (op.inputs + 1) // 2
     pairs = input_pairs + (units + 1) // 2
+    gates = (pairs + units) * LANES
     for backward in range(2):
         for row in range(input_pairs, pairs + units):
             store(memory, row * LANES, splat(0, LANES))
@@ -158,16 +159,26 @@ def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
             step = op.steps - 1 - done if backward else done
             state = op.target + (step * op.outputs + backward * units) * LANES
             _pack(memory, op.source + step * op.inputs * LANES, op.inputs, op.input_scale, 0)
+            # Each step has a loop of its own, since one long chain of dependent work leaves the CPU waiting.
             for unit in range(units):
                 at = op.weights + (backward * units + unit) * 4 * (pairs + 2)
-                input_gate, forget_gate, candidate, output_gate = _four_pair_sums(weights, at, memory, pairs)
-                cell = (_tanh(forget_gate) * 0.5 + 0.5) * load(memory, (pairs + unit) * LANES, LANES)
-                cell = cell + (_tanh(input_gate) * 0.5 + 0.5) * _tanh(candidate)
-                store(memory, (pairs + unit) * LANES, cell)
-                store(memory, state + unit * LANES, _tanh(output_gate) * 0.5 + 0.5)
-            for unit in range(units):  # apart from the loop above, whose long chain would hold it up
-                gate = load(memory, state + unit * LANES, LANES)
-                store(memory, state + unit * LANES, gate * _tanh(load(memory, (pairs + unit) * LANES, LANES)))
+                for gate, total in enumerate(_four_pair_sums(weights, at, memory, pairs)):
+                    store(memory, gates + (4 * unit + gate) * LANES, total)
+            for at in range(gates, gates + 4 * units * LANES, LANES):
+                store(memory, at, _tanh(load(memory, at, LANES)))
+            for unit in range(units):
+                at, cell_at = gates + 4 * unit * LANES, (pairs + unit) * LANES
+                input_gate, forget_gate = (
+                    load(memory, at, LANES) * 0.5 + 0.5,
+                    load(memory, at + LANES, LANES) * 0.5 + 0.5,
+                )
+                candidate, output_gate = (
+                    load(memory, at + 2 * LANES, LANES),
+                    load(memory, at + 3 * LANES, LANES) * 0.5 + 0.5,
+                )
+                cell = forget_gate * load(memory, cell_at, LANES) + input_gate * candidate
+                store(memory, cell_at, cell)
+                store(memory, state + unit * LANES, output_gate * _tanh(cell))
             _pack(memory, state, units, ONE, input_pairs * LANES)
 
 

@@ -62,7 +62,7 @@ class StageEngine(Engine):
         hidden = _round_up(len(stages.dense[0].bias), SUM_LANES)
         sizes = [view.steps * _round_up(channels, SUM_LANES) for view in views for channels in view.widths]
         plane = (max([hidden, *sizes, *(len(layer.bias) for layer in stages.dense)]) + 4) * LANES
-        own = max([PAIR_STRIP, *(2 * channels for view in views for channels in view.widths)]) * LANES
+        own = max([PAIR_STRIP, *(4 * channels for view in views for channels in view.widths)]) * LANES
         scratch, features = (own, own + plane), own + 2 * plane
 
         end = features
