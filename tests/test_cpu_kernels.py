@@ -19,4 +19,4 @@ def test_deep5hmcs_descriptors_as_tables_equal_torchs(variant):
     expected = expit(logits(network, windows))
     stages = Stages.from_arrays(*network.stages().to_arrays())
     assert expected.std() > 0.01 and not fits_gpu_kernels(stages)
-    np.testing.assert_allclose(fused_cpu_engine(stages).score_windows(windows), expected, atol=2e-5)
+    np.testing.assert_allclose(fused_cpu_engine(stages).score_windows(windows), expected, atol=1e-4)

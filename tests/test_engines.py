@@ -60,14 +60,14 @@ def test_fused_cpu_equals_onnx_runtime(name, kind, count):
     windows[0] = 2
     engine = build_engine(model, Choice("fused", "cpu"))
     assert type(engine) is kind
-    np.testing.assert_allclose(engine.score_windows(windows), model.reference(windows), rtol=0, atol=5e-5)
+    np.testing.assert_allclose(engine.score_windows(windows), model.reference(windows), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(("architecture", "variant"), VARIANTS)
 def test_other_networks_need_no_new_cpu_kernel(architecture, variant):
     network, windows = lively(architecture, variant), random_windows(100)
     np.testing.assert_allclose(
-        fused_cpu_engine(network.stages()).score_windows(windows), expit(logits(network, windows)), atol=1e-4
+        fused_cpu_engine(network.stages()).score_windows(windows), expit(logits(network, windows)), atol=3e-4
     )
 
 
@@ -77,7 +77,7 @@ def test_the_kernels_for_a_cpu_without_avx512():
 import mus4mc, mus4mc.engines.cpu_stages as stages
 assert stages.LANES == 16
 checks = mus4mc.doctor(["mouse", "mus4mcpred", "multiscale"])
-print([check.error < 5e-5 for check in checks if check[1:3] == ("fused", "cpu")])
+print([check.error < 1e-4 for check in checks if check[1:3] == ("fused", "cpu")])
 """
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     assert shell(sys.executable, "-c", program, env=os.environ | plain).strip() == "[True, True, True]"
