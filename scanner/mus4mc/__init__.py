@@ -30,8 +30,7 @@ _NAMES_BY_MODULE = {
     "mus4mc.pipeline.pieces": ["Tally"],
     "mus4mc.pipeline.summary": ["Summary"],
     "mus4mc_export.api": ["evaluate", "train"],
-    "mus4mc_export.reporting.metrics": ["Evaluation"],
-    "mus4mc_export.training.finishing": ["Trained"],
+    "mus4mc_export.results": ["CallFigures", "Evaluation", "Trained"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
@@ -73,8 +72,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from mus4mc.pipeline.summary import Summary as Summary
     from mus4mc_export.api import evaluate as evaluate
     from mus4mc_export.api import train as train
-    from mus4mc_export.reporting.metrics import Evaluation as Evaluation
-    from mus4mc_export.training.finishing import Trained as Trained
+    from mus4mc_export.results import CallFigures as CallFigures
+    from mus4mc_export.results import Evaluation as Evaluation
+    from mus4mc_export.results import Trained as Trained
 else:
     __all__ = sorted(_MODULE_OF)
 
