@@ -187,6 +187,25 @@ def test_what_is_skipped_or_doubtful_gets_a_note(caplog):
         assert note in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("text", "strands"),
+    [
+        ("c\t1\t5\ta\t0\t.\t9.5\t-1\t-1\nc\t2\t6\tb\t0\t.\t7.5\t1\t-1\n", ".."),  # narrowPeak
+        ("c\t1\t5\t-\nc\t2\t6\t-\n", ".."),
+        ("chr,start,end,gene,p,change\nc,1,5,a,0.1,-1\nc,2,6,b,0.2,2.5\n", ".."),
+        ("chr,start,end,way\nc,1,5,-1\nc,2,6,1\n", "-+"),
+    ],
+)
+def test_only_a_column_of_strands_gives_strands(text, strands):
+    assert "".join(read(text).strands) == strands
+
+
+def test_windows_need_the_strands_that_whole_regions_do_not():
+    intervals = read("chr1\t100\t500\ta\t0\ttop\nchr1\t700\t900\tb\t0\tbottom\n")
+    with pytest.raises(mus4mc.Mus4mcError, match="line 1: column 6 holds 'top', not a strand"):
+        intervals.around_starts(50, 0)
+
+
 def gff(*rows):
     return "".join(f"chr1\tx\t{kind}\t{start}\t{end}\t.\t+\t.\t{text}\n" for kind, start, end, text in rows)
 

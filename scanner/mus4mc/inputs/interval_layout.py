@@ -6,13 +6,13 @@ from itertools import takewhile
 
 from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.splitting import BLANKS
-from mus4mc.inputs.table import MISSING, Row, Table, title_of, usual_width, whole_number
+from mus4mc.inputs.table import MISSING, Row, Table, quoted, title_of, usual_width, whole_number
 from mus4mc.io.paths import PathLike, extension
 
 log = logging.getLogger(__name__)
 
 NUMBER = re.compile(r"[-+]?[0-9]([0-9., ]*[0-9])?(e[-+]?[0-9]+)?", re.I)
-_LOCUS = re.compile(r"\S:[0-9][0-9,]*[-\N{EN DASH}][0-9][0-9,]*(\W|$)(?<!:)")
+_LOCUS = re.compile(r"\S:[0-9][0-9,]*[-\N{EN DASH}][0-9][0-9,]*")
 FEWEST_CELLS = 3
 _MOST_TITLES = 1000
 _GFF_COLUMNS = {"contig": 0, "type": 2, "start": 3, "end": 4, "strand": 6, "attributes": 8}
@@ -21,8 +21,8 @@ _OF_WHAT = "(chrom|tx|geno|gene|transcript|exonregion|region|peak|seq)?"
 # What each column may be called, as `title_of` spells it. Of several such columns, the first is taken.
 _TITLES = {
     "contig": "chr|chrom|chromosome(scaffold)?(name)?|contig|scaffold|seq(id|names?)|genoname",
-    "start": f"{_OF_WHAT}start(pos|position)?(bp)?|begin",
-    "end": f"{_OF_WHAT}(end|stop)(pos|position)?(bp)?",
+    "start": f"{_OF_WHAT}start(pos|position)?(bp|[01]based)?|begin",
+    "end": f"{_OF_WHAT}(end|stop)(pos|position)?(bp|[01]based)?",
     "name": "name",
     "gene": "(external)?gene(name|symbol)|(mgi|hgnc)?symbol|repname|gene",
     "id": "(ensembl)?(gene|transcript|peak|region)?(stable)?id",
@@ -32,7 +32,7 @@ _TITLES = {
     "coverage": "n?(valid)?cov(erage)?|depth",
     "percent": "(percent|percentage|pct)(mod|modified|meth|methylated|methylation)?",
 }
-_BIOMART_START = re.compile(r"(gene|transcript|exonregion)startbp|startposition")
+_ONE_BASED_START = re.compile(r"(gene|transcript|exonregion)startbp|startposition|.*1based")
 _SIGNS = {
     **dict.fromkeys(("+", "1", "+1", "1.0", "plus", "forward", "fwd", "f", "'+"), 1),
     **dict.fromkeys(("-", "-1", "-1.0", "minus", "reverse", "rev", "r", "'-"), -1),
@@ -115,6 +115,7 @@ class IntervalLayout:
         self.is_gff = any(map(_is_gff_row, rows)) or (is_named_gff and not has_coordinates(rows[-1], BED_COLUMNS))
         self.columns = dict(_GFF_COLUMNS if self.is_gff else BED_COLUMNS)  # by role
         self.header: list[str] = []
+        self.unread_strand = ""  # what stands where BED has the strand, if that is something else
         self.sample = [] if self.is_gff else self._below_header(lines, rows)
         self.sample = self.sample or self._below_titles(rows)
         self.width = usual_width(self.sample)
@@ -160,7 +161,7 @@ class IntervalLayout:
         """BioMart counts from 1, and so does a table in which each width is one more than the end less the start."""
         if not self.header:
             return False
-        is_one_based = bool(_BIOMART_START.fullmatch(title_of(self.header[self.columns["start"]])))
+        is_one_based = bool(_ONE_BASED_START.fullmatch(title_of(self.header[self.columns["start"]])))
         if "width" in self.columns:
             spans = (
                 [whole_number(row.cell(self.columns[role])) or 0 for role in ("start", "end", "width")]
@@ -175,24 +176,36 @@ class IntervalLayout:
         """Return a column of the sample."""
         return [row.cell(column) for row in self.sample]
 
+    def _may_be_strand(self, column: int) -> bool:
+        """A dash in every row may also stand for a missing name or remark."""
+        cells, after_end = self.cells_of(column), column - self.columns["end"]
+        may_be_missing = after_end not in ((3,) if self.header else (2, 3))
+        signs = set(map(read_sign, cells))
+        return None not in signs and ({1, -1} <= signs or "+" in cells or (set(cells) == {"-"} and not may_be_missing))
+
+    def _find_strand(self, free: list[int]) -> int | None:
+        """Take the column where BED has the strand, or else the only one whose cells are all strands."""
+        usual = self.columns["end"] + 3
+        cells = list(filter(None, self.cells_of(usual)))
+        unread = [cell for cell in cells if read_sign(cell) is None]
+        is_untitled = usual in free and not any(self.header[usual : usual + 1])
+        if is_untitled and cells and (not unread or {"+", "-"} & set(cells)):
+            return usual
+        if len(others := [column for column in free if self._may_be_strand(column)]) == 1:
+            log.info("%s: column %d is taken as the strand", self.path, others[0] + 1)
+            return others[0]
+        if is_untitled and unread:
+            line = self.sample[self.cells_of(usual).index(unread[0])].line
+            self.unread_strand = f"{self.path}, line {line}: column {usual + 1} holds {quoted(unread[0])}, not a strand"
+            log.warning("%s, so no row has one", self.unread_strand)
+        return usual if is_untitled and not cells else None
+
     def _find_untitled_columns(self) -> None:
         """The name, score and strand follow the end, as in BED, unless titles or the cells say otherwise."""
         columns, end = self.columns, self.columns["end"]
         free = [number for number in range(max(self.width, end + 4)) if number not in columns.values()]
-        if "strand" not in columns:
-            signed = [number for number in free if any(cell in ("+", "-") for cell in self.cells_of(number))]
-            only_signs = [number for number in signed if set(self.cells_of(number)) <= {"+", "-", "."}]
-            only_signs = [number for number in only_signs if number != end + 1 or "+" in self.cells_of(number)]
-            unread = [cell for cell in self.cells_of(end + 3) if cell and read_sign(cell) is None]
-            if end + 3 in signed:
-                columns["strand"] = end + 3
-            elif len(only_signs) == 1:
-                columns["strand"] = only_signs[0]
-                log.info("%s: column %d is taken as the strand", self.path, only_signs[0] + 1)
-            elif end + 3 in free and (not unread or "-1" in self.cells_of(end + 3)):
-                columns["strand"] = end + 3
-            elif self.width > end + 3 and not self.header:
-                log.warning("%s: column 6 holds %r, which is no strand, so no row has one", self.path, unread[0][:40])
+        if "strand" not in columns and (strand := self._find_strand(free)) is not None:
+            columns["strand"] = strand
         after_end = [end + 1] if end + 1 in free and end + 1 != columns.get("strand") else []
         if names := [columns[role] for role in ("name", "gene", "id") if role in columns] + after_end:
             columns["name"] = names[0]

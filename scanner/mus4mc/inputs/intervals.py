@@ -48,6 +48,7 @@ class Intervals:
     strands: NDArray[np.str_]
     fields: list[list[str]] = field(default_factory=list)
     circles: dict[str, int] = field(default_factory=dict)  # the length of each contig that a GFF calls circular
+    unread_strand: str = ""  # where a BED file has something else in the strand's column
     anchors: Positions | None = None  # for windows around starts: the first base of the interval that each came from
 
     def __len__(self) -> int:
@@ -60,6 +61,8 @@ class Intervals:
 
     def around_starts(self, upstream: int, downstream: int) -> "Intervals":
         """Return a window around the 5' end of each interval. It may reach past a contig's ends, even below 0."""
+        if self.unread_strand:
+            raise Mus4mcError(f"{self.unread_strand}; windows need +, - or . (for none) there")
         minus = self.strands == "-"
         starts = np.where(minus, self.ends - downstream, self.starts - upstream)
         anchors = np.where(minus, self.ends - 1, self.starts)
@@ -154,7 +157,8 @@ def _read_bed(table: IntervalTable, with_fields: bool) -> Intervals:
         if with_fields:
             fields += [row.cells for row in rows]
     lines, starts, ends, signs = map(np.concatenate, zip(*blocks, strict=True))
-    return Intervals(table.path, lines, contigs, starts, ends, names, _STRAND_OF_SIGN[signs], fields)
+    columns = (lines, contigs, starts, ends, names, _STRAND_OF_SIGN[signs], fields)
+    return Intervals(table.path, *columns, unread_strand=table.unread_strand)
 
 
 def read_intervals(path: PathLike, feature: str = defaults.FEATURE, *, with_fields: bool = False) -> Intervals:
