@@ -68,6 +68,11 @@ def test_calls_from_one_stretch_of_a_large_genome_fill_the_folds():
     assert np.bincount(Split.of(examples, 5, 0).fold_of[examples.labels]).min() > 0.15 * len(MODIFIED)
 
 
+def test_on_a_circle_every_cytosine_is_an_example(genome):
+    examples = DataOptions(sites=write_bed(sites=SITES[::20]), genome=genome, circular="all").load(None, 0)
+    assert len(examples.labels) == SEQUENCE.count("C") + SEQUENCE.count("G") > len(SITES)
+
+
 def test_a_pileup_of_one_motif_still_gives_negatives_of_every_kind(genome):
     cpgs = [site for site in SITES if site[2][20:22] == "CG"]
     rows = [
