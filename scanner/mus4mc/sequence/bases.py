@@ -6,6 +6,7 @@ A window is 41 base codes read 5' to 3', with its C in the middle:
             --flank--  C  --flank--
 """
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -61,8 +62,8 @@ def why_no_site(text: str) -> str:
     """Say why a sequence has no C that can be scored."""
     if len(text) < WINDOW:
         return f"it has {len(text)} bases, and a window needs {WINDOW}"
-    if (ambiguous := np.flatnonzero(encode(text) >= AMBIGUOUS)).size:
-        return f"base {ambiguous[0] + 1} is {text[ambiguous[0]]!a}, not A, C, G, T or U"
+    if ambiguous := re.search("[^ACGTUacgtu]", text):
+        return f"base {ambiguous.start() + 1} is {ambiguous[0]!a}, not A, C, G, T or U"
     if len(text) == WINDOW:
         return f"the middle base is {text[FLANK].upper()}, not C"
     return f"no C has {FLANK} bases on both sides"
