@@ -12,8 +12,7 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.pipeline.merging import Merger
 from mus4mc.pipeline.pieces import BadPiece, Piece, Place, Tally
 from mus4mc.pipeline.plan import Plan
-from mus4mc.pipeline.work_directory import KERNELS, planned_model
-from mus4mc.runtime.cache import use_kernels_in
+from mus4mc.pipeline.work_directory import planned_model
 from mus4mc.runtime.progress import Progress, Stopwatch
 from mus4mc.runtime.threads import map_in_order
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 def open_scorer(plan: Plan) -> "ChunkScorer":
     """Open the scorer of a plan that was loaded from its work directory."""
     assert plan.directory
-    use_kernels_in(plan.directory / KERNELS)
     from mus4mc.model.loading import load_model
     from mus4mc.pipeline.scoring import ChunkScorer
 

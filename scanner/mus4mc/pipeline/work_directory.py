@@ -18,6 +18,7 @@ from mus4mc.io.writing import write_whole
 from mus4mc.model.catalog import find_model
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.plan import PIECES, WORK_FORMAT, Plan, Settings
+from mus4mc.runtime.cache import use_kernels_in
 from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks import Output
 
@@ -99,6 +100,7 @@ def save_plan(plan: Plan, directory: Path) -> None:
 
 def load_plan(directory: Path) -> Plan:
     settings, untouched = read_settings(directory), False
+    use_kernels_in(directory / KERNELS)
     try:
         if settings.format_version == 1:
             record = json.loads((directory / RECORD).read_bytes())

@@ -8,7 +8,8 @@ import numpy as np
 from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel, signed, unsigned
 from mus4mc.tracks.bigwig_file import BEDGRAPH, SECTION_HEADER_WORDS, SECTION_ITEMS, VARIABLE_STEP
-from mus4mc.tracks.bigwig_zoom import UNCOMPRESSED_LEVEL, coarsen, compress, encode_level, fine_levels
+from mus4mc.tracks.bigwig_summaries import coarsen, compress, encode_level
+from mus4mc.tracks.bigwig_zoom import UNCOMPRESSED_LEVEL, fine_levels
 from mus4mc.tracks.formats import Output
 from mus4mc.tracks.records import Contigs, Encoded, Encoder, Records
 

@@ -79,11 +79,13 @@ class BigWigJoiner(Joiner):
         return _ZOOM_HEADER.pack(level, 0, at, self._write_tree(f"zoom{level}", at + 4))
 
     def finish(self) -> None:
+        from mus4mc.tracks.bigwig_summaries import coarsen, encode_level  # readers of this module need no Numba
+
         tree_at = self._write_tree("data")
         summaries = np.concatenate(self._summaries)
         for level in self._levels[len(self._fine) :]:
-            summaries = zoom.coarsen(summaries, level)
-            self._hold_zoom(zoom.encode_level(summaries, level), level)
+            summaries = coarsen(summaries, level)
+            self._hold_zoom(encode_level(summaries, level), level)
         zoom_headers = b"".join([self._write_zoom(level) for level in self._levels])
         self.file.write(self.label.to_bytes() + struct.pack("<I", MAGIC))
 

@@ -18,7 +18,7 @@ CONTENTS = ("sites", "calls", "density")
 
 
 class TrackFormat(NamedTuple):
-    """Code is named as `module:name` in this folder, so that `--help` and a merge load only what they use."""
+    """Code is named as `module:name` in this folder, so that a command loads only what it uses."""
 
     extensions: tuple[str, ...]
     encoder: str

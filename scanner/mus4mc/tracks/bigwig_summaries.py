@@ -1,0 +1,74 @@
+"""Coarsen and compress zoom summaries, in kernels, since NumPy would hold the GIL for it."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mus4mc.io.compression import deflate
+from mus4mc.model.card import SCALE
+from mus4mc.runtime.jit import kernel
+from mus4mc.tracks.bigwig_zoom import BASES, CONTIG, END, LEAF, LEAST, MOST, SQUARES, START, SUM, Summaries
+from mus4mc.tracks.records import Encoded
+
+_SUMMARIES_PER_BLOCK = 1024
+
+
+@kernel
+def coarsen(summaries: Summaries, level: int) -> Summaries:
+    """Join the summaries that start in the same `level` bases."""
+    joined, last, limit = np.empty(summaries.shape, np.int64), -1, 0
+    for row in range(len(summaries)):
+        if last < 0 or summaries[row, CONTIG] != joined[last, CONTIG] or summaries[row, START] >= limit:
+            last, limit = last + 1, (summaries[row, START] // level + 1) * level
+            for column in range(summaries.shape[1]):
+                joined[last, column] = summaries[row, column]
+            continue
+        joined[last, END] = summaries[row, END]
+        joined[last, LEAST] = min(joined[last, LEAST], summaries[row, LEAST])
+        joined[last, MOST] = max(joined[last, MOST], summaries[row, MOST])
+        for column in (BASES, SUM, SQUARES):
+            joined[last, column] += summaries[row, column]
+    return joined[: last + 1]
+
+
+@kernel
+def _blocks(summaries: Summaries, words: NDArray[np.uint32], floats: NDArray[np.float32]) -> Any:
+    """Write summaries as the file holds them, through two views of one array.
+
+    Return the borders between their blocks, in words, and the stretch that each covers.
+    """
+    rows, columns = summaries.shape
+    count = (rows + _SUMMARIES_PER_BLOCK - 1) // _SUMMARIES_PER_BLOCK
+    borders, extents = np.zeros(count + 1, np.int64), np.empty((count, 4), np.int64)
+    for block in range(count):
+        first, end = block * _SUMMARIES_PER_BLOCK, min((block + 1) * _SUMMARIES_PER_BLOCK, rows)
+        for row in range(first, end):
+            for column in (CONTIG, START, END, BASES):
+                words[row, column] = summaries[row, column]
+            for column in (LEAST, MOST, SUM):
+                floats[row, column] = summaries[row, column] / SCALE
+            floats[row, SQUARES] = summaries[row, SQUARES] / SCALE**2
+        borders[block + 1] = end * columns
+        extents[block, 0], extents[block, 1] = summaries[first, CONTIG], summaries[first, START]
+        extents[block, 2], extents[block, 3] = summaries[end - 1, CONTIG], summaries[end - 1, END]
+    return borders, extents
+
+
+def compress(name: str, words: NDArray[np.uint32], borders: list[int], extents: NDArray[np.int64]) -> Encoded:
+    """Return the blocks between `borders`, and their index entries with offsets from the first."""
+    view = words.ravel().view(np.uint8).data
+    blocks = [deflate(view[4 * start : 4 * end]) for start, end in pairwise(borders)]
+    sizes = np.fromiter(map(len, blocks), np.uint64, len(blocks))
+    leaves = np.empty(len(blocks), LEAF)
+    leaves["first_contig"], leaves["start"], leaves["last_contig"], leaves["end"] = extents.T
+    leaves["offset"], leaves["size"] = sizes.cumsum() - sizes, sizes
+    return {name: b"".join(blocks), f"{name}.leaves": leaves.tobytes()}
+
+
+def encode_level(summaries: Summaries, level: int) -> Encoded:
+    words = np.empty(summaries.shape, np.uint32)
+    borders, extents = _blocks(summaries, words, words.view(np.float32))
+    blocks = compress(f"zoom{level}", words, borders.tolist(), extents)
+    return blocks | {f"zoom{level}.count": len(summaries).to_bytes(4, "little")}
