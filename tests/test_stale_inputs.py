@@ -160,6 +160,7 @@ def test_labels_follow_their_tracks(genome, suffix):
     a, b, c = (f"{name}.{suffix}" for name in "abc")
     Path("other").mkdir()
     mus4mc.scan(genome, a, calls=c, min_prob=0.6)
+    Path(c).rename(c := f"renamed.{suffix}")
     mus4mc.scan(genome, a, min_prob=0.7)
     assert (label_of(a).threshold, label_of(c).threshold, label_of(c).content) == (0.7, 0.6, "calls")
     mus4mc.scan(genome, ["second.bw", a], min_prob=0.4)
@@ -175,8 +176,9 @@ def test_the_same_scores_under_two_thresholds(genome, caplog):
     from mus4mc.tracks.label import label_of
 
     mus4mc.scan(genome, ["a.bw", "a.bg"], min_prob=0.6), mus4mc.scan(genome, ["b.bw", "b.bg"], min_prob=0.7)
-    assert (label_of("a.bw").threshold, label_of("b.bw").threshold, label_of("a.bg")) == (0.6, 0.7, None)
-    assert "different thresholds" in caplog.text
+    assert [label_of(name).threshold for name in ("a.bw", "a.bg", "b.bw", "b.bg")] == [0.6, 0.6, 0.7, 0.7]
+    Path("b.bg").replace("a.bg")
+    assert label_of("a.bg") is None and "different thresholds" in caplog.text
     for summary in Path().glob("*.json"):
         summary.unlink()
     assert (label_of("a.bw").model, label_of("a.bw").threshold) == ("mouse", 0.6)

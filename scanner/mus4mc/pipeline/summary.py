@@ -38,6 +38,13 @@ def _is_in_place(track: dict[str, Any]) -> bool:
     return Path(track["path"]).is_file() and fingerprint(track["path"]) == track["fingerprint"]
 
 
+def _is_in_folder(track: dict[str, Any], folder: Path) -> bool:
+    """Under any name."""
+    size = track["fingerprint"].partition(":")[0]
+    same_size = (path for path in folder.iterdir() if path.is_file() and str(path.stat().st_size) == size)
+    return track["fingerprint"] in map(fingerprint, same_size)
+
+
 @dataclass(frozen=True)
 class Summary:
     """What a scan did. `to_json` gives the file that is written beside its tracks."""
@@ -104,7 +111,11 @@ class Summary:
             for other in sorted(set(path.parent.glob("*.json")) - {path}):
                 self._supersede(other)
             # An earlier scan's other tracks keep their labels.
-            kept = list(filter(_is_in_place, self._not_replaced(read_summary(path) or {})))
+            own = {track["fingerprint"] for track in self.tracks}
+            earlier = [
+                track for track in (read_summary(path) or {}).get("tracks", ()) if track["fingerprint"] not in own
+            ]
+            kept = [track for track in earlier if _is_in_folder(track, path.parent)]
             write_whole(path, replace(self, tracks=self.tracks + kept).to_json())
 
     def _not_replaced(self, earlier: dict[str, Any]) -> list[dict[str, Any]]:

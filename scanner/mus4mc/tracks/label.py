@@ -79,11 +79,17 @@ def _bundled_name(sha256: str) -> str | None:
 
 
 def _labels_in(summaries: list[dict[str, Any]], track: Path) -> list[TrackLabel]:
-    labels, own = [], fingerprint(track)
+    """Return the labels of the scans that may have written a track."""
+    entries, own = [], fingerprint(track)
     for summary in summaries:
         with suppress(LookupError, TypeError):
-            labels += [TrackLabel(**entry["label"]) for entry in summary["tracks"] if entry["fingerprint"] == own]
-    return labels
+            matching = (entry for entry in summary["tracks"] if entry["fingerprint"] == own)
+            entries += [(Path(entry["path"]).name, TrackLabel(**entry["label"])) for entry in matching]
+    # Text is the same under any threshold. While each scan's track is still there, none was moved over another.
+    namesakes = [label for name, label in entries if name == track.name]
+    if namesakes and all(track.with_name(name).exists() for name, _ in entries):
+        return namesakes
+    return [label for _, label in entries]
 
 
 def _unverified_label(summaries: list[dict[str, Any]], track: Path) -> TrackLabel | None:
