@@ -137,6 +137,15 @@ class _Search:
             pattern = changed
         return pattern
 
+    def prune(self, pattern: Pattern) -> Pattern:
+        """Take from a letter any base that later changes have left with an unmethylated part."""
+        for column, base in np.argwhere(BASES_OF_LETTER[pattern]).tolist():
+            other_bases = pattern[column] & ~(1 << base)
+            is_degenerate = other_bases and pattern[column] != ANY_BASE
+            if is_degenerate and not self._is_methylated_throughout(_with_letter(pattern, column, 1 << base)):
+                return _with_letter(pattern, column, other_bases)
+        return pattern
+
     def stands_out(self, pattern: Pattern) -> bool:
         """Say whether the pattern has more calls than chance would give, however small its share of sites."""
         evidence = self._evidence(self._count(pattern)[0])
@@ -174,7 +183,7 @@ def _refined(search: _Search, patterns: list[Pattern]) -> list[Pattern]:
     patterns = list(patterns)
     for index in reversed(range(len(patterns))):
         search.set_aside(patterns[:index] + patterns[index + 1 :])
-        patterns[index] = search.climb(patterns[index])
+        patterns[index] = search.climb(search.prune(patterns[index]))
         if not search.is_motif(patterns[index]):
             del patterns[index]
     return patterns
