@@ -59,7 +59,7 @@ def test_damage_anywhere_in_a_written_model_is_refused(written):
     in_metadata = range(len(content) - 9000, len(content), 250)
     for start in (*in_graph, *in_tables, *in_metadata, len(content) - 1):
         for replacement in (bytes(512), bytes([content[start] ^ 1])):
-            with pytest.raises(Mus4mcError, match=r"damaged\.onnx (is damaged|has model format)"):
+            with pytest.raises(Mus4mcError, match=r"is damaged|has model format"):
                 mus4mc.load_model(overwritten(written, start, replacement))
 
 
@@ -75,7 +75,7 @@ def test_a_model_that_lost_its_checksum_is_refused_and_a_saved_copy_is_not(writt
 
 def test_a_zeroed_block_in_a_released_model_is_refused(refused, genome):
     damaged = overwritten(RELEASED, 16 * 4096, bytes(4096))
-    assert "damaged" in refused("scan", genome, "-o", "a.bw", "--model", damaged)
+    assert "is damaged" in refused("scan", genome, "-o", "a.bw", "--model", damaged)
 
 
 def test_one_changed_byte_in_a_bundled_model_of_format_1_is_refused(mouse, monkeypatch):
@@ -111,7 +111,8 @@ def with_first_stage(**fields):
 )
 def test_malformed_metadata_gets_one_line(refused, genome, key, change):
     edited = with_metadata(RELEASED, key, change)
-    assert "edited.onnx is damaged" in refused("scan", genome, "-o", "a.bw", "--model", edited)
+    message = refused("scan", genome, "-o", "a.bw", "--model", edited)
+    assert "edited.onnx" in message and "is damaged" in message
 
 
 @pytest.mark.parametrize("change", [*NOT_THE_JSON[:6], lambda names: dict.fromkeys(names, names["out.bias"])])

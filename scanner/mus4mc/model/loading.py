@@ -59,7 +59,9 @@ class Model:
             yield
         except Exception as error:  # ONNX Runtime's errors share no other base
             reason = str(error).strip().partition("\n")[0].split(" : ")[-1]
-            raise Mus4mcError(f"{self.path} is damaged, or not an ONNX model that can be run here: {reason}") from error
+            raise Mus4mcError(
+                f"{self.path} is not an ONNX model that can be run here, or is damaged: {reason}"
+            ) from error
 
     def _read_card(self) -> Card:
         try:
@@ -71,7 +73,7 @@ class Model:
                 )
             return Card(**fields)
         except MALFORMED as error:
-            raise Mus4mcError(f"{self.path} is damaged, or not a mus4mc model: it has no valid model card") from error
+            raise Mus4mcError(f"{self.path} is not a mus4mc model, or is damaged: it has no valid card") from error
 
     def _is_intact(self) -> bool:
         if self.card.format_version > 1 or CHECKSUM_KEY in self.metadata:

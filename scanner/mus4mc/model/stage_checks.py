@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from mus4mc.model.stages import BiLSTM, Convolution, Dense, KmerTable, Stages
+from mus4mc.model.stages import BiLSTM, Convolution, Dense, KmerTable, ProductsOfSums, Stages
 from mus4mc.sequence.bases import WINDOW
 
 
@@ -29,12 +29,16 @@ def _check_table(table: KmerTable) -> None:
     _require(table.first_row.min() >= 0 and (table.first_row + kmers).max() <= rows)
 
 
-def _check_layer(layer: BiLSTM | Convolution, channels: int) -> None:
+def _check_layer(layer: BiLSTM | Convolution | ProductsOfSums, channels: int) -> None:
     if isinstance(layer, BiLSTM):
         units = layer.channels // 2
         _require_array(layer.input_weights, 2, 4 * units, channels)
         _require_array(layer.state_weights, 2, 4 * units, units)
         _require_array(layer.bias, 2, 4 * units)
+    elif isinstance(layer, ProductsOfSums):
+        for factors in (layer.left, layer.right):
+            _require_array(factors, layer.channels, dtype=np.int32)
+            _require(factors.min() >= 0 and factors.max() < channels)
     else:
         _require(isinstance(layer, Convolution))
         _require_array(layer.weights, layer.channels, layer.weights.shape[1], channels)
@@ -46,7 +50,8 @@ def check_shapes(stages: Stages) -> None:
     _require(stages.views and len(stages.dense) >= 2)
     for view in stages.views:
         _check_table(view.table)
-        for layer, channels in zip(view.layers, view.widths, strict=False):
+        _require(not any(isinstance(layer, ProductsOfSums) for layer in view.layers))
+        for layer, channels in zip(view.after_table, view.widths, strict=False):
             _check_layer(layer, channels)
     inputs = sum(view.steps * view.channels for view in stages.views)
     for dense in stages.dense:
