@@ -2,7 +2,7 @@
 
     python scripts/build_models.py DATA
 
-It takes about 50 minutes of CPU time, of which the mouse models take 40. Every figure in the cards comes from
+It takes about an hour of CPU time, most of it for the mouse models. Every figure in the cards comes from
 windows that were held out of the whole procedure, distillation included.
 """
 
@@ -105,7 +105,7 @@ class Build:
         for species in (load_species(self.data, name) for name in WITH_FEW_SITES):
             final, *by_fold = tables_without(species, (), *CROSS_VALIDATION_FOLDS)
             tested = dict(zip(CROSS_VALIDATION_FOLDS, by_fold, strict=True))
-            self._write(species, final, tested, f"{len(tested)}-fold cross-validation on whole blocks")
+            self._write(species, final, tested, "seven tenths of the genome, held out in turn in whole blocks")
 
     def _write(self, species: Species, final: Any, tested: dict[tuple[int, ...], Any], method: str) -> None:
         """`tested` has a network for each set of folds that it has not seen."""

@@ -23,9 +23,9 @@ WITH_MANY_SITES = ("worm", "fly", "arabidopsis")
 WITH_FEW_SITES = ("yeast", "ecoli")
 TEACHERS = 4
 
-# Recipes were chosen on fold 1 of the species with many sites, and on folds 1 to 3 of the others.
+# Recipes were chosen on fold 1, or with few sites on folds 1 to 3, so no figure is from those.
 VALIDATION_FOLD = (0,)
-CROSS_VALIDATION_FOLDS = ((0, 5), (1, 6), (2, 7), (3, 8), (4, 9))
+CROSS_VALIDATION_FOLDS: list[tuple[int, ...]] = [(0, 4), (5, 6), (7, 8, 9)]
 
 _TEACHER_STEPS = 3500
 _TEACHER_RECIPE = Recipe(epochs=0, batch=512, rate=1e-2, weight_decay=0.25, mutation=(0, 0.2))

@@ -81,7 +81,7 @@ def test_a_named_model_is_obeyed_with_a_note_if_it_does_not_fit(caplog):
 def test_real_genomes(data):
     expected = {f"species/{name}.fa.gz": name for name in SPECIES if name != "mouse"}
     expected |= {f"mouse_genome/{name}.fa.gz": "mouse" for name in ("mm10_slices", "chr9_first_4Mb", "chrY_scaffolds")}
-    expected |= {"mouse_genome/chrM.fa": "mouse"}
+    expected |= {"mouse_genome/chrM.fa": "mouse", "site_calls/ecoli_k12.fa.gz": "ecoli"}
     assert {path: model_for(open_genome(data / path), None).name for path in expected} == expected
     for name in ("mbovis", "mjann"):
         with pytest.raises(Mus4mcError, match="matches no bundled model"):

@@ -7,6 +7,7 @@ import torch
 from scipy.special import expit
 
 import mus4mc
+from mus4mc.model.catalog import BUNDLED, SPECIES
 from mus4mc.sequence.bases import encode, random_windows
 from mus4mc_export.networks import ARCHITECTURES
 from mus4mc_export.networks.descriptors import Descriptors
@@ -76,8 +77,9 @@ def test_the_table_network_folds_without_loss():
     np.testing.assert_allclose(logits(network.fold(), windows), logits(network, windows), atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "recurrences"), [("mouse", 0), ("mus4mcpred", 4), ("multiscale", 1), ("deep5hmc", 0)])
-def test_bundled_files_match_their_torch_weights(name, recurrences):
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_files_match_their_torch_weights(name):
+    recurrences = {"mus4mcpred": 4, "multiscale": 1}.get(name, 0)
     model, windows = mus4mc.load_model(name), random_windows(100)
     assert sum(node.op_type == "LSTM" for node in onnx.load(model.path).graph.node) == recurrences
     np.testing.assert_allclose(expit(logits(load_network(model).eval(), windows)), model.reference(windows), atol=1e-4)
@@ -89,3 +91,12 @@ def test_the_default_threshold_calls_about_one_percent_of_unseen_sequence(data, 
     """The share follows the sequence: from 0.5% to 1.6% in nine of ten 100 kb stretches of the training slices."""
     for fasta in ("chr9_first_4Mb.fa.gz", "chrY_scaffolds.fa.gz"):
         assert 0.005 < mus4mc.scan(data / "mouse_genome" / fasta, calls="c.bed", model=name).share_called < 0.016
+
+
+@pytest.mark.parametrize(
+    ("name", "genome", "region"),
+    [*((name, name, ()) for name in SPECIES if name != "mouse"), ("deep5hmc", "fly", "2L:5,000,001-7,000,000")],
+)
+def test_the_default_threshold_calls_about_one_percent_of_each_genome(data, name, genome, region):
+    summary = mus4mc.scan(data / f"species/{genome}.fa.gz", calls="c.bed", model=name, region=region)
+    assert 0.007 < summary.share_called < 0.014

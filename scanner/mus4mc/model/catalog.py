@@ -5,7 +5,7 @@ from pathlib import Path
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.paths import PathLike
 
-SPECIES = ("mouse",)  # each has a model of its name
+SPECIES = ("mouse", "worm", "fly", "arabidopsis", "yeast", "ecoli")  # each has a model of its name
 SPECIES_OF = {name: name for name in SPECIES} | {"mus4mcpred": "mouse", "multiscale": "mouse"}
 BUNDLED = (*SPECIES_OF, "deep5hmc")
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
