@@ -1,8 +1,8 @@
-"""Reproduce the three papers by their own protocols, and print our figures beside theirs.
+"""Reproduce the three papers on their own data, and print our figures beside theirs.
 
     python benchmarks/papers.py DATA runs/papers
 
-Each fit's scores are kept in the folder, so an interrupted run goes on where it stopped. Empty the folder
+Each fit's scores are kept in the folder, so an interrupted run resumes where it stopped. Empty the folder
 after changing a network or a recipe.
 """
 
@@ -24,12 +24,14 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
+import authors_protocol
 from mus4mc.engines import fused_cpu_engine
 from mus4mc.inputs.genome import open_genome
 from mus4mc.io.writing import write_whole
 from mus4mc.runtime.resources import worker_count
 from mus4mc.sequence.bases import Codes
 from mus4mc_export.data.datasets import DataOptions, Examples, against_background, read_windows, sample_background
+from mus4mc_export.data.examples import Labels
 from mus4mc_export.data.folds import assign_folds
 from mus4mc_export.networks.deep5hmc import Deep5HMC
 from mus4mc_export.networks.descriptors import DESCRIPTORS
@@ -100,9 +102,12 @@ class Line:
     fits: list[tuple[Examples, Examples]]
     published: str = ""
     pooled: bool = False
+    # For a learner that gives scores for each epoch. Such rows of one table share their fits.
+    choose_epoch: Callable[[Labels, Numbers], tuple[Labels, Numbers]] | None = None
 
     def path(self, folder: Path, fit: int) -> Path:
-        return folder / (re.sub(r"\W+", "-", f"{self.title} {self.name} {fit}") + ".npy")
+        name = "epochs" if self.choose_epoch else self.name
+        return folder / (re.sub(r"\W+", "-", f"{self.title} {name} {fit}") + ".npy")
 
     def run(self, folder: Path, fit: int) -> None:
         training, testing = self.fits[fit]
@@ -111,6 +116,8 @@ class Line:
 
     def cells(self, folder: Path) -> list[str]:
         results = [(testing.labels, np.load(self.path(folder, i))) for i, (_, testing) in enumerate(self.fits)]
+        if self.choose_epoch:
+            results = [self.choose_epoch(labels, scores) for labels, scores in results]
         if self.pooled:
             labels, scores = map(np.concatenate, zip(*results, strict=True))
             results = [(labels, scores)]
@@ -153,6 +160,10 @@ def mouse_lines(data: Path, device: str) -> Iterator[Line]:
             learner,
             [(training, genomic)],
         )
+    by_epoch, ten_folds = partial(authors_protocol.scores_by_epoch, device=device), folds(training, 10)
+    for name, choose in authors_protocol.CHOICES.items():
+        published = PUBLISHED_FOLDS["mus4mcpred"]
+        yield Line("Mus4mCPred by the authors' protocol", name, by_epoch, ten_folds, published, True, choose)
     for name, change, variant, published in ABLATIONS:
         learner = network(name, device, **variant)
         yield Line("Ablations on the independent test", f"{name}, {change}", learner, [(training, testing)], published)
@@ -201,9 +212,9 @@ def main(data: Path, folder: Path, only: str, device: str, workers: int | None) 
         for line in source(data, device)
         if only in line.title
     ]
-    waiting = [(line, fit) for line in lines for fit in range(len(line.fits)) if not line.path(folder, fit).exists()]
-    if waiting:
-        run_fits([partial(line.run, folder, fit) for line, fit in waiting], worker_count(workers), progress=True)
+    jobs = {line.path(folder, fit): partial(line.run, folder, fit) for line in lines for fit in range(len(line.fits))}
+    if waiting := [job for path, job in jobs.items() if not path.exists()]:
+        run_fits(waiting, worker_count(workers), progress=True)
     for title in dict.fromkeys(line.title for line in lines):
         print(f"\n### {title}\n")
         row("", *(NAMES[name] for name in SHOWN), "Published")
