@@ -67,6 +67,16 @@ FORMS = {
     "BED12": rows("chr1\t{p}\t{q}\t4mC\t0\t{s}\t{p}\t{q}\t0\t1\t1\t0"),
     "BED with a gene's name": rows("chr1\t{p}\t{q}\t.\t0\t{s}\tgene{p}"),
     "a scan's calls": rows("chr1\t{p}\t{q}\t0.931\t931\t{s}"),
+    "BED with words as names": rows("chr1\t{p}\t{q}\tmodified\t0\t{s}"),
+    "BED with numbers as names": rows("chr1\t{p}\t{q}\t250\t0\t{s}").replace("\t250\t0", "\t12\t0", 9),
+    "BED with qualities": rows("chr1\t{p}\t{q}\t.\t88.5\t{s}").replace("88.5", "2.25", 9),
+    "BED beside a gene's BED": rows("chr1\t{p}\t{q}\tm4C\t60\t{s}\tchr1\t0\t20000\tgene\t0\t+"),
+    "BED beside a gene's GFF": rows("chr1\t{p}\t{q}\t.\t60\t{s}\tchr1\tx\tgene\t1\t20000\t.\t+\t.\tID=g"),
+    "with start_position as a title": MODKIT_HEADER.replace("chromStart", "start_position") + bedmethyl(),
+    "with row numbers": "\t" + MODKIT_HEADER[1:] + "".join("7\t" + row for row in bedmethyl().splitlines(True)),
+    "codes in the last column": "chrom,start,end,strand,percent,code\n"
+    + "".join(f"chr1,{p},{p + 1},{s},80,m\nchr1,{p},{p + 1},{s},{90 * c},21839\n" for p, s, c in SITES),
+    "a base with no reads": bedmethyl() + methyl_row(*ADENINES[0], 0, coverage=0).replace("0.00", "NaN"),
     "each row twice": rows("chr1\t{p}\t{q}\t.\t0\t{s}") * 2,
 }
 
@@ -117,6 +127,10 @@ REFUSED = {
     "a score of 0.02 may be no call": rows("chr1\t{p}\t{q}\t.\t0.9\t{s}").replace("0.9", "0.02", 5),
     "line 1: 'none' is not the name or code of a mark": rows("chr1\t{p}\t{q}\tnone\t0\t{s}", SITES[:99])
     + rows("chr1\t{p}\t{q}\t4mC\t0\t{s}", CALLS[:3]),
+    "a score of 0 may be no call": rows("chr1\t{p}\t{q}\t.\t1\t{s}").replace(".\t1", ".\t0", 5),
+    "column 4 holds values such as '10'": rows("chr1\t{p}\t{q}\t90\t0\t{s}").replace("\t90\t0", "\t10\t0", 5),
+    "line 301: a row named 'negative' is no call": rows("chr1\t{p}\t{q}\tpositive\t0\t{s}", SITES[:300])
+    + rows("chr1\t{p}\t{q}\tnegative\t0\t{s}"),
     "column 5 holds values such as 'no'": rows("chr1\t{p}\t{q}\t.\tno\t{s}"),
     "lists 100% of the cytosines": rows("chr1\t{p}\t{q}\t21839\t30\t{s}", SITES),
     "no 4mC rows .code 21839.; its codes are 'm6A'": rows("chr1\t{p}\t{q}\tm6A\t60\t{s}", ADENINES),

@@ -44,6 +44,10 @@ FORMS = {
     "a cell of two lines": ("seq,label,remark\n" + lines('{w},{label},"one\ntwo"'), True),
     "FASTA with remarks": ("; old style\n" + lines(">{sign}{n}\n;a remark\n#another\n{w}\u00a0"), True),
     "old Mac line ends": (lines(">{sign}{n}\n{w}").replace("\n", "\r"), True),
+    "R's own titles": ("V1,V2\n" + lines("{w},{label}"), True),
+    "pandas' own titles": ("0,1\n" + lines("{w},{label}"), True),
+    "a title with a digit": ("Fragment,4mC\n" + lines("{w},{label}"), True),
+    "a class beside the labels": ("seq,class,label\n" + lines("{w},exon,{label}"), True),
     "labels as NumPy saves them": (lines("{w},{label:.18e}"), True),
 }
 
@@ -63,6 +67,11 @@ def test_names_come_from_their_column_and_never_from_scores():
     for header, names in (("id,seq,score\n", ["g"] * 3), ("", ["1", "2", "3"])):
         Path("w.csv").write_text(header + lines("g,{w},0.{n}5"))
         assert read_sequences("w.csv").names == names
+
+
+def test_a_column_called_name_comes_before_others_that_end_so():
+    Path("w.csv").write_text("filename,name,seq\n" + lines("a.fa,w{n},{w}"))
+    assert read_sequences("w.csv").names == ["w0", "w1", "w2"]
 
 
 def test_a_table_is_not_written_under_another_formats_name(refused):

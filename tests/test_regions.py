@@ -167,6 +167,14 @@ def read(text, name="r.txt", **options):
         "Chromosome/scaffold name,Gene start (bp),Gene end (bp),Strand,Gene name\nchr1,501,900,-1,Aa\n",
         '"","seqnames","start","end","width","strand","symbol"\n"1","chr1",501,900,400,"-","Aa"\n',
         "#mm39.g.chrom\tmm39.g.strand\tmm39.g.txStart\tmm39.g.txEnd\tmm39.x.geneSymbol\nchr1\t-\t500\t900\tAa\n",
+        "chromosome_name\ttranscript_start\ttranscript_end\tstrand\tmgi_symbol\nchr1\t501\t900\t-1\tAa\n",
+        "# Bakta\n#Sequence Id\tType\tStart\tStop\tStrand\tLocus Tag\tGene\nchr1\tcds\t501\t900\t-\tAa\t\n",
+        "# feature\tchromosome\tgenomic_accession\tstart\tend\tstrand\tsymbol\ngene\t\tchr1\t501\t900\t-\tAa\n",
+        "Accession\tBegin\tEnd\tChromosome\tOrientation\tSymbol\nchr1\t501\t900\t7\tminus\tAa\n",
+        "Chromosome\tSource\tFeature\tStart\tEnd\tScore\tStrand\tFrame\tgene_id\nchr1\tx\tgene\t500\t900\t.\t-\t.\tAa\n",
+        "seqid\tsource\ttype\tstart\tend\tscore\tstrand\tphase\tinfo\nchr1\tx\tgene\t501\t900\t.\t-\t.\tID=Aa\n",
+        "gene,gene_start,gene_end,chrom,start,end,direction,strand\nAa,1,9,chr1,500,900,1,-\n",
+        "chrom,start,end,peak,score,strand,gene\nchr1,500,900,Aa,0,-,Bb\n",
         "Where\tFrom\tTo\tWhat\tStrand\nchr1\t500\t900\tAa\t\N{MINUS SIGN}\n",
         "chr1\t500\t900\tAa\t-\n",
         "chr1\t500\t900\tAa\t0\t-1\n",
@@ -193,6 +201,9 @@ def test_what_is_skipped_or_doubtful_gets_a_note(caplog):
         ("c\t1\t5\ta\t0\t.\t9.5\t-1\t-1\nc\t2\t6\tb\t0\t.\t7.5\t1\t-1\n", ".."),  # narrowPeak
         ("c\t1\t5\t-\nc\t2\t6\t-\n", ".."),
         ("chr,start,end,gene,p,change\nc,1,5,a,0.1,-1\nc,2,6,b,0.2,2.5\n", ".."),
+        ("chr,start,end,direction\nc,1,5,hyper\nc,2,6,hypo\n", ".."),
+        ("c\t1\t5\tc\t0\t9\tg\t0\t-\nc\t2\t6\tc\t0\t9\th\t0\t+\n", ".."),  # bedtools intersect -wa -wb
+        ("c\t1\t5\ta,b\t0\t+,-\nc\t7\t9\tc\t0\t+\n", ".+"),  # bedtools merge -o distinct
         ("chr,start,end,way\nc,1,5,-1\nc,2,6,1\n", "-+"),
     ],
 )
@@ -204,6 +215,10 @@ def test_windows_need_the_strands_that_whole_regions_do_not():
     intervals = read("chr1\t100\t500\ta\t0\ttop\nchr1\t700\t900\tb\t0\tbottom\n")
     with pytest.raises(mus4mc.Mus4mcError, match="line 1: column 6 holds 'top', not a strand"):
         intervals.around_starts(50, 0)
+
+
+def test_strands_that_are_not_needed_are_not_read():
+    assert read("c\t1\t5\ta\t0\t+\nc\t7\t9\tb\t0\tNA\n", with_strands=False).starts.tolist() == [1, 7]
 
 
 def gff(*rows):

@@ -17,7 +17,7 @@ from mus4mc.inputs.interval_layout import NUMBER
 from mus4mc.inputs.interval_table import IntervalTable
 from mus4mc.inputs.intervals import types_of
 from mus4mc.inputs.marks import OTHER_MARK_NAME, holds_marks, names_4mc
-from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width
+from mus4mc.inputs.table import Row, Rows, quoted, title_of, usual_width, whole_number
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,11 @@ MODIFIED, UNMODIFIED, UNSURE, LOW_COVERAGE = range(4)
 Verdicts = NDArray[np.int8]
 
 _UNMODIFIED_PERCENT = 5
+_FAR_LOWER = 0.15  # a level that is this share of the highest may be an unmodified base's
 _BEDMETHYL_COVERAGE, _BEDMETHYL_PERCENT, _BEDMETHYL_WIDTH = 9, 10, 18
 _remembered = lru_cache(1 << 14)  # the same few thousand numbers fill every block
-_VERDICT_WORD = re.compile(r"yes|no|true|false|pass|fail|(un|non?)?[-_ ]?(mod|meth)\w*|pos(itive)?|neg(ative)?", re.I)
+_DENIAL = re.compile(r"no|false|fail|(un|non?|not)[-_ ]?(mod|meth)\w*|neg(ative)?[-_]?[0-9]*", re.I)
+_VERDICT_WORD = re.compile(rf"yes|true|pass|(mod|meth)\w*|pos(itive)?|{_DENIAL.pattern}", re.I)
 
 
 @dataclass(frozen=True)
@@ -118,12 +120,13 @@ class BedCalls:
         self._table, self._filters, self._columns = table, filters, dict(table.columns)
         self.other_marks: Counter[str] = Counter()
         taken = {number for role, number in self._columns.items() if role in ("contig", "start", "end", "strand")}
-        with_marks = (number for number in range(table.width) if number not in taken and holds_marks(table, number))
+        self._own_width = _own_width(table)
+        with_marks = (number for number in range(self._own_width) if number not in taken and holds_marks(table, number))
         if (marks := next(with_marks, None)) is not None:
             self._columns["mark"] = marks
         rows = [_cut_at_spaces(row) for row in table.sample]
         self._width = 0  # of a bedMethyl
-        if marks == 3 and _are_bedmethyl(rows):
+        if marks == 3 and self._own_width > _BEDMETHYL_COVERAGE and _are_bedmethyl(rows):
             self._width = usual_width(rows)
             self._columns = {"coverage": _BEDMETHYL_COVERAGE, "percent": _BEDMETHYL_PERCENT} | self._columns
         self.lists_unmodified = "percent" in self._columns
@@ -131,7 +134,7 @@ class BedCalls:
         if self.is_bare_list:
             self._refuse_unknown_values()
             if "score" in self._columns and not filters.min_quality:
-                self._doubt_scores(table.cells_of(self._columns["score"]))
+                self._doubt_scores(_numbers(table.cells_of(self._columns["score"])))
 
     def _refuse_unknown_values(self) -> None:
         """If a column may say how modified each base is, then the rows are not all calls."""
@@ -141,40 +144,32 @@ class BedCalls:
         if table.cells_of(6) == table.cells_of(1):
             understood |= set(range(6, 12 if set(table.cells_of(9)) <= {"", "1"} else 9))  # how a browser draws it
         has_strands = columns.get("strand", table.width) < table.width
-        for column in sorted(set(range(table.width)) - understood):
+        for column in sorted(set(range(self._own_width)) - understood):
             cells = [cell for cell in table.cells_of(column) if cell]
             values = [cell for cell in cells if NUMBER.fullmatch(cell.rstrip("%")) or _VERDICT_WORD.fullmatch(cell)]
             if column == columns.get("score"):
                 values = list(filter(_VERDICT_WORD.fullmatch, values))
-            elif column == columns.get("name") and has_strands:
+            elif column == columns.get("name") and has_strands:  # BED6 may have any name
                 are_serial_numbers = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
-                if column == columns.get("mark") or are_serial_numbers or self._names_are_our_scores():
+                if are_serial_numbers or not _may_show_unmodified(_numbers(values)):
                     continue
             if 2 * len(values) > len(cells):
                 row = next(row for row in table.sample if row.cell(column) == values[0])
                 title = f" ({quoted(table.header[column])})" if column < len(table.header) else ""
                 raise Mus4mcError(
                     f"{table.path}, line {row.line}: column {column + 1}{title} holds values such as "
-                    f"{quoted(values[0])} whose meaning is unknown, so the rows may not all be calls; {FORMATS}"
+                    f"{quoted(values[0])} whose meaning is unknown; if every row is a call, remove it, "
+                    f"or else {FORMATS}"
                 )
 
-    def _doubt_scores(self, cells: list[str]) -> None:
-        """A score is a call's quality. But fractions or zeros among the scores may say how modified each base is."""
-        scores = [score for cell in cells if (score := _percent(cell)) is not None]
-        if len(set(scores)) < 2:
+    def _doubt_scores(self, scores: set[float]) -> None:
+        """A score is a call's quality. But labels, or fractions near 0, say how modified each base is."""
+        if not _may_show_unmodified(scores):
             return
         lowest, advice = min(scores), "if the scores say how modified each base is, give --min-quality"
-        if lowest <= max(scores) * _UNMODIFIED_PERCENT / 100 and not all(score.is_integer() for score in scores):
+        if scores == {0, 1} or (lowest < 1 and not all(score.is_integer() for score in scores)):
             raise Mus4mcError(f"{self._table.path}: a row with a score of {lowest:g} may be no call; {advice}")
-        if lowest == 0:
-            log.warning("%s: every row is taken as a call, even with a score of 0; %s", self._table.path, advice)
-
-    def _names_are_our_scores(self) -> bool:
-        """A scan's BED of calls has the probability as its name, and that in thousandths as its score."""
-        return all(
-            row.cell(4).isdecimal() and row.cell(3) == f"{int(row.cell(4)[:9]) / 1000:.3f}"
-            for row in self._table.sample
-        )
+        log.warning("%s: every row is taken as a call, even with a score of %g; %s", self._table.path, lowest, advice)
 
     def _are_4mc(self, rows: Rows) -> NDArray[np.bool_]:
         if (column := self._columns.get("mark", self._columns.get("name"))) is None:
@@ -182,7 +177,7 @@ class BedCalls:
         if "mark" in self._columns:
             is_4mc = rows.parse(column, names_4mc, bool, "{} is not the name or code of a mark, as in the other rows")
         else:
-            is_4mc = rows.parse(column, lambda name: not OTHER_MARK_NAME.fullmatch(name), bool, "")
+            is_4mc = rows.parse(column, _may_name_a_call, bool, f"a row named {{}} is no call; {FORMATS}")
         marks, mark_of = rows[~is_4mc].column(column).distinct()
         for mark, count in zip(marks, np.bincount(mark_of).tolist(), strict=True):
             self.other_marks[re.split(r"[,;:|]|_(?=[0-9])", mark)[0]] += count
@@ -191,8 +186,13 @@ class BedCalls:
     def _verdicts(self, rows: Rows) -> Verdicts:
         columns, filters = self._columns, self._filters
         verdicts = np.full(len(rows), MODIFIED, np.int8)
+        coverages = np.full(len(rows), np.inf)
+        if "coverage" in columns:
+            coverages = rows.parse(columns["coverage"], _count, float, "the coverage {} is not a number")
         if "percent" in columns:
-            percents = rows.parse(columns["percent"], _percent, float, "the percent {} is not a number from 0 to 100")
+            has_reads, percents = coverages > 0, np.zeros(len(rows))  # with no reads, the percent may be NaN
+            cause = "the percent {} is not a number from 0 to 100"
+            percents[has_reads] = rows[has_reads].parse(columns["percent"], _percent, float, cause)
             least = defaults.BEDMETHYL_MIN_PERCENT if filters.min_percent is None else filters.min_percent
             verdicts[percents < least] = UNSURE
             verdicts[(percents < least) & (percents <= _UNMODIFIED_PERCENT)] = UNMODIFIED
@@ -200,9 +200,7 @@ class BedCalls:
             scored = rows.widths > columns["score"]
             qualities = rows[scored].parse(columns["score"], _quality, float, "the score {} is not a number")
             verdicts[np.flatnonzero(scored)[qualities < filters.min_quality]] = UNSURE
-        if "coverage" in columns:
-            coverages = rows.parse(columns["coverage"], _count, float, "the coverage {} is not a number")
-            verdicts[coverages < filters.min_coverage] = LOW_COVERAGE
+        verdicts[coverages < filters.min_coverage] = LOW_COVERAGE
         return verdicts
 
     def judge(self) -> Iterator[tuple[Rows, Verdicts, NDArray[np.bool_]]]:
@@ -215,6 +213,33 @@ class BedCalls:
             if self.lists_unmodified:  # the same base has a row for each mark
                 rows, is_4mc = rows[is_4mc], is_4mc[is_4mc]
             yield rows, np.where(is_4mc, self._verdicts(rows), UNSURE).astype(np.int8), is_4mc
+
+
+def _numbers(cells: list[str]) -> set[float]:
+    return {number for cell in cells if (number := _decimal(cell.rstrip("%"))) is not None}
+
+
+def _may_show_unmodified(numbers: set[float]) -> bool:
+    """Tell whether these could be fractions or percents, some of them of unmodified bases."""
+    return len(numbers) > 1 and max(numbers) <= 100 and min(numbers) <= max(numbers) * _FAR_LOWER
+
+
+def _may_name_a_call(name: str) -> bool | None:
+    """Return False for another mark, and None for a word such as "unmethylated"."""
+    return False if OTHER_MARK_NAME.fullmatch(name) else None if _DENIAL.fullmatch(name) else True
+
+
+def _own_width(table: IntervalTable) -> int:
+    """Count the columns before the BED or GFF row of a region that `bedtools intersect` has put beside each call."""
+    for row in table.sample:
+        for column in range(table.columns["end"] + 1, len(row.cells)):
+            if row.cell(column) == row.cell(table.columns["contig"]):
+                for start_column in (column + 1, column + 3):
+                    start, end = whole_number(row.cell(start_column)), whole_number(row.cell(start_column + 1))
+                    call_end = whole_number(row.cell(table.columns["end"])) or 0
+                    if start is not None and end is not None and start <= call_end <= end and end - start > 1:
+                        return column
+    return table.width
 
 
 def _quality(cell: str) -> float | None:

@@ -18,25 +18,37 @@ _MOST_TITLES = 1000
 _GFF_COLUMNS = {"contig": 0, "type": 2, "start": 3, "end": 4, "strand": 6, "attributes": 8}
 BED_COLUMNS = {"contig": 0, "start": 1, "end": 2}
 _OF_WHAT = "(chrom|tx|geno|gene|transcript|exonregion|region|peak|seq)?"
-# What each column may be called, as `title_of` spells it. Of several such columns, the first is taken.
-_TITLES = {
-    "contig": "chr|chrom|chromosome(scaffold)?(name)?|contig|scaffold|seq(id|names?)|genoname",
-    "start": f"{_OF_WHAT}start(pos|position)?(bp|[01]based)?|begin",
-    "end": f"{_OF_WHAT}(end|stop)(pos|position)?(bp|[01]based)?",
-    "name": "name",
-    "gene": "(external)?gene(name|symbol)|(mgi|hgnc)?symbol|repname|gene",
-    "id": "(ensembl)?(gene|transcript|peak|region)?(stable)?id",
-    "score": "score",
-    "strand": "(gene|transcript)?strand|orientation|direction",
-    "width": "width|length",
-    "coverage": "n?(valid)?cov(erage)?|depth",
-    "percent": "(percent|percentage|pct)(mod|modified|meth|methylated|methylation)?",
-}
-_ONE_BASED_START = re.compile(r"(gene|transcript|exonregion)startbp|startposition|.*1based")
+# What each column may be called, as `title_of` spells it. A title that is higher here wins, and then the first column.
+_TITLES = (
+    ("contig", "genomicaccession"),
+    ("contig", "chr|chrom|chromosome(scaffold)?(name)?|contig|seq(id|names?)|genoname"),
+    ("contig", "scaffold|sequenceid"),
+    ("start", "(chrom)?start"),
+    ("start", f"{_OF_WHAT}start(pos|position)?(bp|[01]based)?"),
+    ("end", "(chrom)?end|stop"),
+    ("end", f"{_OF_WHAT}(end|stop)(pos|position)?(bp|[01]based)?"),
+    ("name", "name"),
+    ("gene", "(external|associated)?gene(name|symbol)|(mgi|hgnc)?symbol|repname|gene|locustag"),
+    ("id", "(ensembl)?(gene|transcript|peak|region)?(stable)?id"),
+    ("score", "score"),
+    ("strand", "strand"),
+    ("strand", "(gene|transcript)strand|orientation"),
+    ("width", "width|length"),
+    ("coverage", "n?(valid)?cov(erage)?|depth"),
+    ("percent", "(percent|percentage|pct)(mod|modified|meth|methylated|methylation)?"),
+)
+# The titles of the contig, start and end in tables that count from 1.
+_ONE_BASED_TITLES = re.compile(
+    r".*1based .*"
+    r"|.* (gene|transcript|exonregion)startbp .*|chromosomescaffoldname .*"  # BioMart
+    r"|chromosomename (startposition|transcriptstart) .*"  # biomaRt
+    r"|genomicaccession .*|accession begin end"  # NCBI
+    r"|sequenceid start stop"  # Bakta
+)
 _SIGNS = {
     **dict.fromkeys(("+", "1", "+1", "1.0", "plus", "forward", "fwd", "f", "'+"), 1),
     **dict.fromkeys(("-", "-1", "-1.0", "minus", "reverse", "rev", "r", "'-"), -1),
-    **dict.fromkeys((".", "*", "?"), 0),
+    **dict.fromkeys((".", "*", "?", "+,-", "-,+"), 0),  # the last two from `bedtools merge`
 }
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "---")
 
@@ -63,12 +75,12 @@ def _is_gff_row(row: Row) -> bool:
 
 
 def _titled_columns(header: list[str]) -> dict[str, int]:
+    # Where it joins tables, UCSC writes titles such as mm39.refGene.txStart.
+    titles = [title_of(re.sub(r"^#?[a-zA-Z]+[0-9]+\.\w+\.", "", cell[:100])) for cell in header[:_MOST_TITLES]]
     columns: dict[str, int] = {}
-    for number, cell in enumerate(header[:_MOST_TITLES]):
-        # Where it joins tables, UCSC writes titles such as mm39.refGene.txStart.
-        title = title_of(re.sub(r"^#?[a-zA-Z]+[0-9]+\.\w+\.", "", cell[:100]))
-        for role, titles in _TITLES.items():
-            if re.fullmatch(titles, title):
+    for role, pattern in _TITLES:
+        for number, title in enumerate(titles):
+            if re.fullmatch(pattern, title):
                 columns.setdefault(role, number)
     return columns
 
@@ -82,6 +94,16 @@ def _header_in_comment(comment: Row, below: list[Row]) -> list[str]:
             if any(fitting):
                 return header
     return []
+
+
+def _find_header(lines: list[Row]) -> Row | None:
+    """Return the line above the data that names the contig, start and end."""
+    for line in takewhile(lambda line: line.is_comment or not has_coordinates(line, BED_COLUMNS), lines):
+        below = [row for row in lines if row.line > line.line and not row.is_comment]
+        titles = _header_in_comment(line, below[:3]) if line.is_comment else line.cells
+        if BED_COLUMNS.keys() <= _titled_columns(titles).keys():
+            return Row(line.line, titles)
+    return None
 
 
 def _find_separator(table: Table) -> str:
@@ -112,34 +134,30 @@ class IntervalLayout:
         if not rows:
             raise Mus4mcError(f"{path} is empty: it has no rows of data")
         is_named_gff = extension(path) in (".gtf", ".gff", ".gff3")
-        self.is_gff = any(map(_is_gff_row, rows)) or (is_named_gff and not has_coordinates(rows[-1], BED_COLUMNS))
+        header = _find_header(lines)
+        # Other tables have their coordinates and strand where GFF does. Under a header, only attributes show GFF.
+        has_gff_rows = any(_is_gff_row(row) and (not header or re.search('[="]', row.cell(8))) for row in rows)
+        self.is_gff = has_gff_rows or (is_named_gff and not has_coordinates(rows[-1], BED_COLUMNS))
         self.columns = dict(_GFF_COLUMNS if self.is_gff else BED_COLUMNS)  # by role
         self.header: list[str] = []
         self.unread_strand = ""  # what stands where BED has the strand, if that is something else
-        self.sample = [] if self.is_gff else self._below_header(lines, rows)
-        self.sample = self.sample or self._below_titles(rows)
+        self.sample = self._below_header(header, rows) if header and not self.is_gff else self._below_titles(rows)
         self.width = usual_width(self.sample)
         self._is_one_based = self.is_gff or self._header_is_one_based()
         if not self.is_gff:
             self._find_untitled_columns()
 
-    def _below_header(self, lines: list[Row], rows: list[Row]) -> list[Row]:
+    def _below_header(self, header: Row, rows: list[Row]) -> list[Row]:
         """Follow a header that names the contig, start and end, and return the rows below it."""
-        for line in takewhile(lambda line: line.is_comment or not has_coordinates(line, BED_COLUMNS), lines):
-            below = [row for row in rows if row.line > line.line]
-            header = _header_in_comment(line, below[:3]) if line.is_comment else line.cells
-            if not BED_COLUMNS.keys() <= (columns := _titled_columns(header)).keys():
-                continue
-            if not below:
-                raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
-            cells = below[0].cells
-            if len(cells) == len(header) + 1 and all(map(str.isdecimal, cells[:1] + cells[2:4])):
-                cause = "a column has no title; if it holds row numbers, remove it"
-                raise Mus4mcError(f"{self.path}, line {below[0].line}: {cause}")
-            self.table.skip_titles([row for row in rows if row.line < line.line])
-            self.header, self.columns = header, columns
-            return below
-        return []
+        if not (below := [row for row in rows if row.line > header.line]):
+            raise Mus4mcError(f"{self.path} is empty: it has a header, and no rows of data")
+        cells = below[0].cells
+        if len(cells) == len(header.cells) + 1 and all(map(str.isdecimal, cells[:1] + cells[2:4])):
+            cause = "a column has no title; if it holds row numbers, remove it"
+            raise Mus4mcError(f"{self.path}, line {below[0].line}: {cause}")
+        self.table.skip_titles([row for row in rows if row.line < header.line])
+        self.header, self.columns = header.cells, _titled_columns(header.cells)
+        return below
 
     def _below_titles(self, rows: list[Row]) -> list[Row]:
         """Return the rows below a title, and below a header that does not name the coordinates."""
@@ -158,10 +176,11 @@ class IntervalLayout:
         return rows[first:]
 
     def _header_is_one_based(self) -> bool:
-        """BioMart counts from 1, and so does a table in which each width is one more than the end less the start."""
+        """Some tools' tables count from 1, and so does any in which each width is the end less the start, plus 1."""
         if not self.header:
             return False
-        is_one_based = bool(_ONE_BASED_START.fullmatch(title_of(self.header[self.columns["start"]])))
+        titles = " ".join(title_of(self.header[self.columns[role]]) for role in BED_COLUMNS)
+        is_one_based = bool(_ONE_BASED_TITLES.fullmatch(titles))
         if "width" in self.columns:
             spans = (
                 [whole_number(row.cell(self.columns[role])) or 0 for role in ("start", "end", "width")]
@@ -181,33 +200,37 @@ class IntervalLayout:
         cells, after_end = self.cells_of(column), column - self.columns["end"]
         may_be_missing = after_end not in ((3,) if self.header else (2, 3))
         signs = set(map(read_sign, cells))
-        return None not in signs and ({1, -1} <= signs or "+" in cells or (set(cells) == {"-"} and not may_be_missing))
+        return None not in signs and ({1, -1} <= signs or "+" in cells or ("-" in cells and not may_be_missing))
 
     def _find_strand(self, free: list[int]) -> int | None:
-        """Take the column where BED has the strand, or else the only one whose cells are all strands."""
+        """Take the column where BED has the strand, or else the only one up to there whose cells are all strands.
+
+        A later one may be the strand of another interval, which `bedtools intersect` has added.
+        """
         usual = self.columns["end"] + 3
         cells = list(filter(None, self.cells_of(usual)))
         unread = [cell for cell in cells if read_sign(cell) is None]
         is_untitled = usual in free and not any(self.header[usual : usual + 1])
         if is_untitled and cells and (not unread or {"+", "-"} & set(cells)):
             return usual
-        if len(others := [column for column in free if self._may_be_strand(column)]) == 1:
+        if len(others := list(filter(self._may_be_strand, free))) == 1:
             log.info("%s: column %d is taken as the strand", self.path, others[0] + 1)
             return others[0]
         if is_untitled and unread:
             line = self.sample[self.cells_of(usual).index(unread[0])].line
             self.unread_strand = f"{self.path}, line {line}: column {usual + 1} holds {quoted(unread[0])}, not a strand"
-            log.warning("%s, so no row has one", self.unread_strand)
         return usual if is_untitled and not cells else None
 
     def _find_untitled_columns(self) -> None:
         """The name, score and strand follow the end, as in BED, unless titles or the cells say otherwise."""
         columns, end = self.columns, self.columns["end"]
-        free = [number for number in range(max(self.width, end + 4)) if number not in columns.values()]
+        free = [number for number in range(end + 4) if number not in columns.values()]
         if "strand" not in columns and (strand := self._find_strand(free)) is not None:
             columns["strand"] = strand
         after_end = [end + 1] if end + 1 in free and end + 1 != columns.get("strand") else []
-        if names := [columns[role] for role in ("name", "gene", "id") if role in columns] + after_end:
+        is_bed_name = after_end == [3] and not self._is_one_based and not NUMBER.match(self.sample[0].cell(3))
+        roles = ("name",) if is_bed_name and self.width > 3 else ("name", "gene", "id")
+        if names := [columns[role] for role in roles if role in columns] + after_end:
             columns["name"] = names[0]
         if not self.header and columns.get("strand") != end + 2:
             columns["score"] = end + 2

@@ -27,6 +27,10 @@ class Spans(NamedTuple):
 class IntervalTable(IntervalLayout):
     """Reads the rows by the layout that the first of them show."""
 
+    def ignore_strands(self) -> None:
+        self.columns.pop("strand", None)
+        self.unread_strand = ""
+
     def _is_record(self, comment: Row) -> bool:
         return comment.cell(0) not in ("#", "##sequence-region") and has_coordinates(comment, self.columns)
 
@@ -46,6 +50,8 @@ class IntervalTable(IntervalLayout):
 
     def bed_rows(self, width: int | None = None) -> Iterator[Rows]:
         """Yield the rows, and note those of an unusual width. A row with fewer cells than `width` is cut at blanks."""
+        if self.unread_strand:
+            log.warning("%s, so no row has one", self.unread_strand)
         usual, ragged, first_ragged = width or self.width, 0, 0
         for rows in self._rows(width or FEWEST_CELLS):
             is_short = rows.widths <= max(self.columns[role] for role in BED_COLUMNS)

@@ -161,12 +161,17 @@ def _read_bed(table: IntervalTable, with_fields: bool) -> Intervals:
     return Intervals(table.path, *columns, unread_strand=table.unread_strand)
 
 
-def read_intervals(path: PathLike, feature: str = defaults.FEATURE, *, with_fields: bool = False) -> Intervals:
+def read_intervals(
+    path: PathLike, feature: str = defaults.FEATURE, *, with_fields: bool = False, with_strands: bool = True
+) -> Intervals:
     """Read the rows of a BED file or a table, or the rows of one type of a GTF or GFF file. There is at least one.
 
-    `with_fields` also keeps all cells of each row of a BED file or table.
+    `with_fields` also keeps all cells of each row of a BED file or table. Unless `with_strands`, no row has a strand,
+    whatever its cell holds.
     """
     table = IntervalTable(path)
+    if not with_strands:
+        table.ignore_strands()
     return _read_features(table, feature) if table.is_gff else _read_bed(table, with_fields)
 
 

@@ -23,10 +23,13 @@ def names_4mc(mark: str) -> bool | None:
 
 
 def holds_marks(table: IntervalTable, column: int) -> bool:
-    """Serial numbers look like ChEBI's, and a column of bases like modkit's letters; modkit uses only column 4."""
+    """Serial numbers look like ChEBI's, and a column of bases like modkit's letters; so codes need more proof."""
     cells = table.cells_of(column)
     if any(map(_4MC_NAME.fullmatch, cells)) or 2 * sum(bool(OTHER_MARK_NAME.fullmatch(c)) for c in cells) > len(cells):
         return True
     codes = [cell for cell in cells if _MODKIT_CODE.fullmatch(cell)]
-    is_modkits = table.width > _PLAIN_BED_WIDTH or any(map(names_4mc, codes)) or "m" in codes
-    return column == 3 and is_modkits and 2 * len(codes) > len(cells) and len(set(codes)) <= _MOST_MARKS
+    names_cytosine_mark = any(map(names_4mc, codes)) or "m" in codes
+    if column != table.columns["end"] + 1:  # where modkit has them
+        return names_cytosine_mark and {cell.partition(",")[0] for cell in cells} <= {MODKIT_4MC, "m", "h", "a"}
+    is_modkits = names_cytosine_mark or table.width > _PLAIN_BED_WIDTH
+    return is_modkits and 2 * len(codes) > len(cells) and len(set(codes)) <= _MOST_MARKS

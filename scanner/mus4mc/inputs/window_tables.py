@@ -25,8 +25,9 @@ _SEQUENCE_TITLE = re.compile(r".*(seq|sequence|window|context|mer)s?(nt|bp)?|dat
 _LABEL_TITLE = re.compile(r"labels?|class|target|y")
 _NAME_TITLE = re.compile(r"(?!valid).*(id|name)|identifier|accession|gene")
 _KNOWN_TITLE = re.compile("|".join(title.pattern for title in (_SEQUENCE_TITLE, _LABEL_TITLE, _NAME_TITLE)))
+_DEFAULT_TITLE = re.compile(r"(v|x|column)?[0-9]+")  # as R, pandas and spreadsheets number their columns
 _NEVER_A_LABEL = re.compile(
-    r".*(strand|orientation|direction|sense|position|start|end|fold|split|replicate|batch|count|score|index).*"
+    r".*(strand|orientation|direction|sense|position|start|fold|split|replicate|batch|count|score|index).*|.*end"
     r"|(?!.*label).*(train|test|valid|reverse|forward|plus|minus).*|chr|chrom|chromosome|contig|pos|rep|sample|n|no|number"
 )
 
@@ -114,10 +115,20 @@ class WindowTable:
         return sum(bool(_KNOWN_TITLE.fullmatch(title_of(cell))) for cell in line.cells)
 
     def _is_spoilt_record(self, line: Row, first: Row) -> bool:
-        """Without a header, a row of the records' shape is one if its sequence is missing or it holds a number."""
+        """Without a header, a row of the records' shape is one if its sequence is missing or it holds a number.
+
+        A header may hold numbers too, but has no label where the records do.
+        """
+        has_title_above_label = any(
+            plain_label(below) is not None and plain_label(cell) is None and not MISSING.fullmatch(cell)
+            for cell, below in zip(line.cells, first.cells, strict=False)
+        )
+        is_missing = bool(MISSING.fullmatch(line.cell(self._column)))
+        if not is_missing and (has_title_above_label or all(map(_DEFAULT_TITLE.fullmatch, map(title_of, line.cells)))):
+            return False
         others = [cell for number, cell in enumerate(line.cells) if cell and number != self._column]
         has_shape = len(line.cells) == len(first.cells) and len(others) + 1 >= _filled(first) and self._is_row(line)
-        return has_shape and bool(MISSING.fullmatch(line.cell(self._column)) or re.search("[0-9]", "".join(others)))
+        return has_shape and (is_missing or bool(re.search("[0-9]", "".join(others))))
 
     def _find_header(self, lines: list[Row]) -> tuple[list[str], list[Row]]:
         """Return the header's titles and the rows below it. Those are records even if their sequence is spoilt."""
@@ -145,7 +156,7 @@ class WindowTable:
     def _find_labels(self, columns: list[int]) -> list[int]:
         """Return the columns that may hold the labels: by title, or else by their cells."""
         if titled := [number for number in columns if _LABEL_TITLE.fullmatch(self._title(number))]:
-            return titled
+            return [number for number in titled if self._title(number) == "label"] or titled
         return [
             number
             for number in columns
@@ -160,7 +171,8 @@ class WindowTable:
             return are_names and len(set(cells) - {""}) == len(cells)
 
         titled = [number for number in columns if _NAME_TITLE.fullmatch(self._title(number))]
-        return next(iter(titled or filter(differ, columns)), None)
+        plainly_titled = [number for number in titled if self._title(number) in ("id", "name")]
+        return next(iter(plainly_titled or titled or filter(differ, columns)), None)
 
     def _name_cells(self, rows: Rows) -> Cells:
         if self._names is None:
