@@ -8,6 +8,7 @@ import pytest
 import mus4mc
 from mus4mc.inputs.calls import LOW_COVERAGE, MODIFIED, UNMODIFIED, UNSURE, CallFilters, read_calls
 from mus4mc.inputs.genome import open_genome
+from mus4mc.sequence.stretches import split_key
 from reference import naive_sites, random_sequence, write_fasta
 
 SEQUENCE = random_sequence(20_000, 11)
@@ -40,7 +41,8 @@ def read(text, name="calls.txt", **filters):
 
 def places(calls, verdict=MODIFIED):
     chosen = calls.where(calls.verdicts == verdict)
-    return [(position, ".+-"[sign]) for position, sign in zip(chosen.positions.tolist(), chosen.signs, strict=True)]
+    _, positions = split_key(chosen.keys)
+    return [(position, ".+-"[sign]) for position, sign in zip(positions.tolist(), chosen.signs, strict=True)]
 
 
 ADENINES = [(found.start() + 1, "+") for found in re.finditer("GATC", SEQUENCE)]

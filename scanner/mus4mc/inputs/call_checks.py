@@ -7,8 +7,8 @@ from mus4mc.errors import Mus4mcError
 from mus4mc.inputs.call_formats import FORMATS
 from mus4mc.inputs.genome import Genome
 from mus4mc.io.paths import PathLike
-from mus4mc.sequence.bases import AMBIGUOUS, FLANK, C, Codes, G, Positions, encode
-from mus4mc.sequence.stretches import split_key
+from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, C, Codes, G, Positions
+from mus4mc.sequence.stretches import Stretches, split_key
 
 Signs = NDArray[np.int8]
 
@@ -24,7 +24,8 @@ def _bases_around(genome: Genome, keys: Positions, reach: int) -> Codes:
     parts = []
     for at in range(0, len(keys), _CALLS_AT_ONCE):
         contigs, positions = split_key(keys[at : at + _CALLS_AT_ONCE])
-        parts.append(encode("".join(genome.fetch(contigs, positions - reach, positions + reach + 1))))
+        letters, _ = genome.fetch_letters(Stretches(contigs, positions, positions + 1).widened(reach))
+        parts.append(CODE_OF_BYTE[letters])
     return np.concatenate(parts).reshape(-1, 2 * reach + 1)
 
 

@@ -71,7 +71,7 @@ def _percent(cell: str) -> float | None:
 class PacBioGff:
     """A row for each base whose kinetics stood out. Those of other types show which bases were covered."""
 
-    lists_unmodified = is_bare_list = False
+    lists_unmodified = False
 
     def __init__(self, table: IntervalTable, filters: CallFilters) -> None:
         self._table = table
@@ -130,8 +130,7 @@ class BedCalls:
             self._width = usual_width(rows)
             self._columns = {"coverage": _BEDMETHYL_COVERAGE, "percent": _BEDMETHYL_PERCENT} | self._columns
         self.lists_unmodified = "percent" in self._columns
-        self.is_bare_list = not self.lists_unmodified
-        if self.is_bare_list:
+        if not self.lists_unmodified:
             self._refuse_unknown_values()
             if "score" in self._columns and not filters.min_quality:
                 self._doubt_scores(_numbers(table.cells_of(self._columns["score"])))

@@ -51,15 +51,7 @@ class Calls:
     lists_unmodified: bool = False  # if so, a cytosine with no row was not covered, or not asked for
     share_kept: float = 1  # of a very large file's rows that are not MODIFIED: a random share
 
-    @property
-    def contigs(self) -> Positions:
-        return split_key(self.keys)[0]
-
-    @property
-    def positions(self) -> Positions:
-        return split_key(self.keys)[1]
-
-    def where(self, chosen: NDArray[Any]) -> "Calls":
+    def where(self, chosen: NDArray[Any] | slice) -> "Calls":
         return replace(self, keys=self.keys[chosen], signs=self.signs[chosen], verdicts=self.verdicts[chosen])
 
 
@@ -154,8 +146,9 @@ def _with_partners(path: PathLike, genome: Genome, calls: Calls) -> Calls:
     log.info("%s has its strands combined: each row also stands for the other strand's C, at %+d", path, distance)
     both = _Collector()
     for at in range(0, len(calls.keys), _AT_ONCE):
-        _add_partners(both, genome, calls.where(np.arange(at, min(at + _AT_ONCE, len(calls.keys)))), distance)
-    return both.calls()
+        _add_partners(both, genome, calls.where(slice(at, at + _AT_ONCE)), distance)
+    paired = both.calls()
+    return replace(paired, share_kept=paired.share_kept * calls.share_kept)
 
 
 def _collect(table: IntervalTable, source: PacBioGff | BedCalls, genome: Genome) -> tuple[Calls, Positions]:
@@ -176,8 +169,7 @@ def _collect(table: IntervalTable, source: PacBioGff | BedCalls, genome: Genome)
         collector.add(block.keys, block.signs, block.verdicts)
     calls = collector.calls()
     if source.lists_unmodified and counts[MODIFIED] and not calls.signs.any():
-        both = _with_partners(table.path, genome, calls)
-        calls = replace(both, share_kept=both.share_kept * calls.share_kept) if both is not calls else calls
+        calls = _with_partners(table.path, genome, calls)
     return replace(calls, lists_unmodified=source.lists_unmodified), counts
 
 
@@ -220,7 +212,7 @@ def read_calls(path: PathLike, genome: Genome, filters: CallFilters) -> Calls:
     if not on_c.all():
         log.warning("%s: %d calls are not a C on their strand, and are left out", path, (~on_c).sum())
         calls.verdicts[modified[~on_c]] = UNSURE
-    if source.is_bare_list:
+    if not (table.is_gff or source.lists_unmodified):
         refuse_every_cytosine(path, genome, calls.keys[modified])
     if calls.share_kept < 1:
         log.info("%s: of the rows that are not calls, a random 1 in %d is used", path, 1 / calls.share_kept)
