@@ -37,7 +37,7 @@ _KIND_OF_BYTE[list((LETTERS + "U" + AMBIGUOUS_LETTERS).lower().encode())] = _BAS
 _KIND_OF_BYTE[list(_BLANKS)] = _BLANK
 _LINE_END = re.compile(rb"[\r\n]")
 # As Unicycler, Canu, Bakta and NCBI write it, or as the header's last word.
-_SAYS_CIRCULAR = re.compile(
+SAYS_CIRCULAR = re.compile(
     rb"\b(topology\s*[=:]\s*circular|(suggest|is_?)?circular\s*[=:]\s*(true|yes|y|1))\b"
     rb"|(?<!\bnot)(?<!\bnon)[\s,;][\[(]?circular[\])]?\s*$",
     re.I,
@@ -160,7 +160,7 @@ class _Surveyor:
 
     def end_header(self) -> None:
         word = (*(self.header or b"").split(), b"unnamed")[0]  # htslib allows a bare ">"
-        if _SAYS_CIRCULAR.search(self.header or b"", len(word)):
+        if SAYS_CIRCULAR.search(self.header or b"", len(word)):
             self.survey.circular.append(len(self.survey.names))
         name, self.header = word.decode(errors="surrogateescape"), None
         if len(word) > LONGEST_NAME or "\0" in name:
