@@ -93,7 +93,8 @@ def main(folder: Path, real: Path | None, names: tuple[str, ...], scan_seconds: 
             except mus4mc.Mus4mcError as obstacle:
                 click.echo(f"{name}, {kind}, {device}: {obstacle}", err=True)
                 continue
-            rate, errors = kernel_rate(engine, windows), np.abs(engine.score_windows(windows) - expected)
+            errors = np.abs(engine.score_windows(windows) - expected)  # first, since it compiles the kernels
+            rate = kernel_rate(engine, windows)
             del engine
             torch.cuda.empty_cache()
             scan_rate = min(rate, _CPU_WRITING_SITES_PER_SECOND) if device == "cpu" else rate
