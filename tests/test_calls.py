@@ -72,6 +72,7 @@ FORMS = {
     "BED with words as names": rows("chr1\t{p}\t{q}\tmodified\t0\t{s}"),
     "BED with numbers as names": rows("chr1\t{p}\t{q}\t250\t0\t{s}").replace("\t250\t0", "\t12\t0", 9),
     "BED with qualities": rows("chr1\t{p}\t{q}\t.\t88.5\t{s}").replace("88.5", "2.25", 9),
+    "BED with PacBio's coverage and IPD ratio": rows("chr1\t{p}\t{q}\tm4C\t60\t{s}\t45\t3.25"),
     "BED beside a gene's BED": rows("chr1\t{p}\t{q}\tm4C\t60\t{s}\tchr1\t0\t20000\tgene\t0\t+"),
     "BED beside a gene's GFF": rows("chr1\t{p}\t{q}\t.\t60\t{s}\tchr1\tx\tgene\t1\t20000\t.\t+\t.\tID=g"),
     "with start_position as a title": MODKIT_HEADER.replace("chromStart", "start_position") + bedmethyl(),
@@ -129,6 +130,7 @@ REFUSED = {
     "a score of 0.02 may be no call": rows("chr1\t{p}\t{q}\t.\t0.9\t{s}").replace("0.9", "0.02", 5),
     "line 1: 'none' is not the name or code of a mark": rows("chr1\t{p}\t{q}\tnone\t0\t{s}", SITES[:99])
     + rows("chr1\t{p}\t{q}\t4mC\t0\t{s}", CALLS[:3]),
+    "column 7 holds values such as '2'": rows("chr1\t{p}\t{q}\tm4C\t0\t{s}\t90").replace("\t90\n", "\t2\n", 5),
     "a score of 0 may be no call": rows("chr1\t{p}\t{q}\t.\t1\t{s}").replace(".\t1", ".\t0", 5),
     "column 4 holds values such as '10'": rows("chr1\t{p}\t{q}\t90\t0\t{s}").replace("\t90\t0", "\t10\t0", 5),
     "line 301: a row named 'negative' is no call": rows("chr1\t{p}\t{q}\tpositive\t0\t{s}", SITES[:300])

@@ -143,6 +143,8 @@ class BedCalls:
         if table.cells_of(6) == table.cells_of(1):
             understood |= set(range(6, 12 if set(table.cells_of(9)) <= {"", "1"} else 9))  # how a browser draws it
         has_strands = columns.get("strand", table.width) < table.width
+        # PacBio gives its type to calls alone, while modkit gives its code to every covered base.
+        is_typed = "mark" in columns and "m4C" in table.cells_of(columns["mark"])
         for column in sorted(set(range(self._own_width)) - understood):
             cells = [cell for cell in table.cells_of(column) if cell]
             values = [cell for cell in cells if NUMBER.fullmatch(cell.rstrip("%")) or _VERDICT_WORD.fullmatch(cell)]
@@ -152,6 +154,9 @@ class BedCalls:
                 are_serial_numbers = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
                 if are_serial_numbers or not _may_show_unmodified(_numbers(values)):
                     continue
+            elif is_typed and min(numbers := _numbers(values), default=0) > 1 and not _may_show_unmodified(numbers):
+                log.info("%s: column %d is not used; each 4mC row is taken as a call", table.path, column + 1)
+                continue  # a coverage or an IPD ratio
             if 2 * len(values) > len(cells):
                 row = next(row for row in table.sample if row.cell(column) == values[0])
                 title = f" ({quoted(table.header[column])})" if column < len(table.header) else ""
