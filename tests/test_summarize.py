@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import figwig
@@ -41,8 +43,15 @@ def test_every_format_gives_exact_values_in_input_order(sites, track):
     assert [row[5:] for row in rows[3:]] == [["0", "NA", "NA", "0", "NA"]] * len(empty)
 
 
+def test_a_small_summary_does_not_load_numba(sites):
+    script = "import sys, mus4mc; mus4mc.summarize('a.bw', 'r.bed'); sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("track", ["a.bw", "a.bg.gz"])
-def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch, track):
+def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch, track, compiled):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
     monkeypatch.setattr(region_totals, "_CELL", 4096)
     monkeypatch.setattr(region_totals, "_BASES_PER_JOB", 5000)
     monkeypatch.setattr(reader, "_LONGEST_READ", 1024)

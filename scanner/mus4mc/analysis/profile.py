@@ -80,16 +80,16 @@ def profile_around_starts(
 ) -> list[ProfileBin]:
     """`windows` span `reach` around the regions' starts, and `placed` says where they lie in the track."""
     edges, groups = _bin_edges(reach), _groups(placed)
-    bins = len(edges) - 1
+    bins, group_numbers = len(edges) - 1, np.unique(groups).tolist()
 
     def sums_of(group: int) -> Integers:
         parts = _cut_into_bins(windows, placed, np.flatnonzero(groups == group), edges)
-        totals = region_totals(reader, parts, threshold or 0, workers=1)
+        totals = region_totals(reader, parts, threshold or 0, workers=1, batches=len(group_numbers))
         columns = np.column_stack([totals.sites, totals.score_sum, totals.calls])
         return columns.reshape(-1, bins, 3).sum(axis=0)
 
     by_group = [np.zeros((bins, 3), np.int64)]
-    map_in_order(sums_of, np.unique(groups).tolist(), by_group.append, workers)
+    map_in_order(sums_of, group_numbers, by_group.append, workers)
     by_bin = np.stack(by_group, axis=1)
     starts, ends = edges[:-1].tolist(), edges[1:].tolist()
     return [_profile_bin(*columns, threshold is not None) for columns in zip(starts, ends, by_bin, strict=True)]

@@ -8,7 +8,8 @@ and a stretch's totals are those of the segments in it:
     segments    |  0  | 1 | 2 |     |  3  |
 """
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
 from mus4mc.model.card import SCALE
-from mus4mc.runtime.jit import kernel, signed
 from mus4mc.runtime.threads import batches_of, map_in_order
 from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, split_key
@@ -25,10 +25,12 @@ from mus4mc.tracks.reader import TrackReader
 _CELL = 1 << 20  # no segment is longer, so that threads can share a chromosome
 _BASES_PER_JOB = 8 * _CELL
 _COST_PER_GAP = 10_000  # in bases: a read decompresses about this much around what it wants
-_LARGEST_VALUE = 1e6  # with larger ones a sum in thousandths could overflow
+_MOST_UNCOMPILED_BASES = 50_000_000  # beyond this cost, loading Numba takes less time than it saves
+_LARGEST_VALUE = 1e6  # larger ones could overflow 32 bits as thousandths
 _NO_VALUE = np.iinfo(np.int64).min
 
 Integers = NDArray[np.int64]
+AddSites = Callable[..., bool]  # `_add_sites`, as it is or compiled
 
 
 class Totals(NamedTuple):
@@ -54,7 +56,6 @@ class Totals(NamedTuple):
         return wholes
 
 
-@kernel
 def _add_sites(
     origin: int, positions: NDArray[Any], values: NDArray[Any], keys: Integers, threshold: int, table: Integers
 ) -> bool:
@@ -62,25 +63,28 @@ def _add_sites(
 
     `origin` is the contig's genome key, `keys` has the segments' starts and ends, and `table` the rows of `Totals`.
     """
-    sound = True
-    first_segment = np.searchsorted(keys[1], origin + positions[0], "right")
-    end_segment = np.searchsorted(keys[0], origin + positions[-1], "right")
+    first_segment = np.searchsorted(keys[1], origin + int(positions[0]), "right")
+    end_segment = np.searchsorted(keys[0], origin + int(positions[-1]), "right")
     for segment in range(first_segment, end_segment):
         first = np.searchsorted(positions, keys[0, segment] - origin)
         end = np.searchsorted(positions, keys[1, segment] - origin)
-        score_sum, calls, highest = 0, 0, table[3, segment]
-        for value in values[first:end]:
-            sound &= abs(value) <= _LARGEST_VALUE
-            # A bigWig holds float32, in which 0.7 falls below 0.7.
-            score = signed(np.rint(np.float64(value) * SCALE))
-            score_sum += score
-            calls += score >= threshold
-            highest = max(highest, score)
+        if first == end:
+            continue
+        if np.count_nonzero(np.abs(values[first:end]) <= _LARGEST_VALUE) < end - first:
+            return False
+        scores = np.rint(values[first:end] * np.float64(SCALE)).astype(np.int32)  # in float32, 0.7 falls below 0.7
         table[0, segment] += end - first
-        table[1, segment] += score_sum
-        table[2, segment] += calls
-        table[3, segment] = highest
-    return sound
+        table[1, segment] += scores.sum()
+        table[2, segment] += np.count_nonzero(scores >= threshold)
+        table[3, segment] = max(table[3, segment], scores.max())
+    return True
+
+
+@cache
+def _compiled_add_sites() -> AddSites:
+    from mus4mc.runtime.jit import kernel
+
+    return kernel(_add_sites)
 
 
 def _keys(stretches: Stretches) -> Integers:
@@ -105,12 +109,12 @@ def _jobs(segments: Stretches) -> list[Stretches]:
     return [segments[part] for part in batches_of(cost, _BASES_PER_JOB)]
 
 
-def _read_totals(reader: TrackReader, threshold: int, segments: Stretches) -> Integers:
+def _read_totals(reader: TrackReader, add_sites: AddSites, threshold: int, segments: Stretches) -> Integers:
     """Return a (4, len(segments)) table with the rows of `Totals`."""
     table, keys = np.array(Totals.of_nothing(len(segments))), _keys(segments)
     origins = {contig: int(genome_key(contig, 0)) for contig in set(segments.contig.tolist())}
     for contig, positions, _, values in reader.sites_over(segments):
-        if len(positions) and not _add_sites(origins[contig], positions, values, keys, threshold, table):
+        if len(positions) and not add_sites(origins[contig], positions, values, keys, threshold, table):
             raise Mus4mcError(f"{reader.path} is not a track of scores: {reader.names[contig]} has NaN or a huge value")
     return table
 
@@ -131,11 +135,16 @@ def _range_maxima(values: Integers, firsts: Positions, ends: Positions) -> Integ
     return maxima
 
 
-def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, workers: int) -> Totals:
-    """`stretches` number contigs as the reader does. They may overlap or be empty, in any order."""
+def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, workers: int, batches: int = 1) -> Totals:
+    """`stretches` number contigs as the reader does. They may overlap or be empty, in any order.
+
+    `batches` is the number of like calls that make up the whole task, which decides whether compiling pays.
+    """
     segments = _segments(stretches)
+    cost = batches * (segments.length + _COST_PER_GAP).sum()
+    add_sites = _compiled_add_sites() if cost > _MOST_UNCOMPILED_BASES else _add_sites
     tables = [np.empty((len(Totals._fields), 0), np.int64)]
-    map_in_order(partial(_read_totals, reader, threshold), _jobs(segments), tables.append, workers)
+    map_in_order(partial(_read_totals, reader, add_sites, threshold), _jobs(segments), tables.append, workers)
     sites, score_sum, calls, highest = np.concatenate(tables, axis=1)
 
     segment_starts = genome_key(segments.contig, segments.start)
