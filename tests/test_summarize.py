@@ -145,6 +145,13 @@ def test_the_profile_agrees_with_the_sites_and_its_band_with_a_bootstrap(sites):
     assert np.median(widths) == pytest.approx(1.05, abs=0.06)
 
 
+def test_the_plot_counts_only_the_regions_that_have_sites(genome):
+    mus4mc.scan(genome, "part.bw", region="chr1:1-6,000")
+    Path("r.bed").write_text("".join(f"chr1\t{at}\t{at + 10}\n" for at in (1000, 3000, 12_000, 15_000, 18_000)))
+    mus4mc.summarize("part.bw", "r.bed", plot="p.svg")
+    assert ">2 regions;" in Path("p.svg").read_text()
+
+
 def test_copies_of_a_region_do_not_narrow_the_band(sites):
     regions = "".join(f"chr1\t{at}\t{at + 10}\n" for at in range(3000, 17_000, 2000))
     for copies in (1, 4):

@@ -33,6 +33,11 @@ class ProfileBin(NamedTuple):
     calls_per_site_high: float | None = None
 
 
+class Profile(NamedTuple):
+    bins: list[ProfileBin]
+    regions: int  # those with a site in their window
+
+
 def _bin_edges(reach: Reach) -> Positions:
     """Return about `_BINS` bins' edges, as distances from the 5' end. No bin lies on both sides of it."""
     width = -(-sum(reach) // _BINS)
@@ -77,14 +82,17 @@ def _profile_bin(start: int, end: int, sums: Integers, with_calls: bool) -> Prof
 
 def profile_around_starts(
     reader: TrackReader, windows: Intervals, placed: Placed, reach: Reach, threshold: int | None, workers: int
-) -> list[ProfileBin]:
+) -> Profile:
     """`windows` span `reach` around the regions' starts, and `placed` says where they lie in the track."""
     edges, groups = _bin_edges(reach), _groups(placed)
     bins, group_numbers = len(edges) - 1, np.unique(groups).tolist()
+    has_sites = np.zeros(len(groups), bool)
 
     def sums_of(group: int) -> Integers:
-        parts = _cut_into_bins(windows, placed, np.flatnonzero(groups == group), edges)
+        chosen = np.flatnonzero(groups == group)
+        parts = _cut_into_bins(windows, placed, chosen, edges)
         totals = region_totals(reader, parts, threshold or 0, workers=1, batches=len(group_numbers))
+        has_sites[chosen] = totals.sites.reshape(-1, bins).any(axis=1)
         columns = np.column_stack([totals.sites, totals.score_sum, totals.calls])
         return columns.reshape(-1, bins, 3).sum(axis=0)
 
@@ -92,4 +100,5 @@ def profile_around_starts(
     map_in_order(sums_of, group_numbers, by_group.append, workers)
     by_bin = np.stack(by_group, axis=1)
     starts, ends = edges[:-1].tolist(), edges[1:].tolist()
-    return [_profile_bin(*columns, threshold is not None) for columns in zip(starts, ends, by_bin, strict=True)]
+    rows = [_profile_bin(*columns, threshold is not None) for columns in zip(starts, ends, by_bin, strict=True)]
+    return Profile(rows, len(np.unique(placed.owners[has_sites])))

@@ -1,19 +1,18 @@
 """Draw the profile of a track around the starts of regions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mus4mc.analysis.figures import COLOUR, GREY, figure_saved_to
-from mus4mc.analysis.profile import ProfileBin
+from mus4mc.analysis.profile import Profile
 from mus4mc.io.paths import PathLike
 
 _WIDTH, _FRAME_HEIGHT, _PANEL_HEIGHT = 5, 0.6, 1.6  # inches
 _WHOLE_RANGE = 1  # an interval from 0 to 1 says only that one region has sites there
 
 
-def draw_profile(bins: Sequence[ProfileBin], regions: int, path: PathLike) -> None:
+def draw_profile(profile: Profile, path: PathLike) -> None:
     """Draw the mean probability, and the calls per site where they are known, each with its 95% band."""
+    bins, regions = profile
     middles = [(row.start + row.end) / 2 for row in bins]
     curves = {"Mean probability": [(row.mean, row.mean_low, row.mean_high) for row in bins]}
     if bins[0].calls is not None:

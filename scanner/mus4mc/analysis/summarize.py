@@ -180,9 +180,9 @@ def summarize(
             placed_windows = placed if reach else _place(windows, reader, label, circular)
             profile = profile_around_starts(reader, windows, placed_windows, profile_reach, threshold, threads)
             if plot:
-                draw_profile(profile, len(np.unique(placed_windows.owners)), plot)
+                draw_profile(profile, plot)
             if plot_data:
-                write_table(plot_data, ProfileBin._fields, profile)
+                write_table(plot_data, ProfileBin._fields, profile.bins)
     summaries = _summaries(wanted, placed, totals, threshold is not None)
     if output:
         write_table(output, RegionSummary._fields, summaries)
