@@ -167,6 +167,14 @@ def test_names_are_found_by_identifier_and_never_guessed(genome):
         first_locus("r.bed", genome, "twice")
 
 
+@pytest.mark.parametrize(
+    ("text", "start", "end"),
+    [("chr1:5,000", 4949, 5050), ("chr1:7", 0, 57), ("chr1\t5000\t6000", 5000, 6000), ("chr1 0 90", 0, 90)],
+)
+def test_a_position_is_centred_and_a_bed_row_is_a_locus(genome, text, start, end):
+    assert first_locus(write_table("g.gtf", GTF), genome, text) == ("chr1", start, end)
+
+
 def test_a_gene_across_the_origin_is_drawn_at_both_ends(genome):
     write_table("g.gff", "chrM x region 1 300 . + . ID=m;Is_circular=true\nchrM x gene 251 340 . + . ID=g;Name=wrap\n")
     with mus4mc.view("g.gff", genome, locus="wrap") as viewer:

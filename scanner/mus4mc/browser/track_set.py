@@ -1,5 +1,6 @@
 """The tracks and the genome that a browser is to show, checked against each other."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import groupby, islice
@@ -25,6 +26,8 @@ from mus4mc.tracks.reader import LARGE_TEXT, index_of, open_track
 WHOLE_GENOME = "all"  # IGV's name for that view
 _LINES_TO_LOOK_AT = 10  # enough to see past a track line and comments
 _FIRST_VIEW = 5000  # bases
+_BED_ROW = re.compile(r"(\S+)\s+(\d+)\s+(\d+)")  # its first three columns
+_MARGIN_AROUND_BASE = 50
 _MARGIN_AROUND_GENE = 0.1  # of its length
 
 
@@ -136,7 +139,9 @@ class TrackSet(ExitStack):
         return self._within_contig(contig, start, start + _FIRST_VIEW)
 
     def find(self, text: str) -> Locus:
-        """Return the locus of a region as samtools writes it, or of a gene or region by its name."""
+        """Return the locus of a region as samtools or BED writes it, of one base, or of a gene or region by name."""
+        if row := _BED_ROW.fullmatch(text.strip()):
+            text = f"{{{row[1]}}}:{int(row[2]) + 1}-{row[3]}"
         try:
             contig, start, end = parse_region(text, self.contigs)
         except Mus4mcError as error:
@@ -149,6 +154,8 @@ class TrackSet(ExitStack):
         length = int(self.genome.lengths[contig])
         if start >= length:
             raise Mus4mcError(f"{text!r} lies past the end of {self.names[contig]!r}, which has {length:,} bases")
+        if start and end is None and not text.rstrip().endswith("-"):  # browsers centre on it, unlike samtools
+            return self._within_contig(contig, start - _MARGIN_AROUND_BASE, start + 1 + _MARGIN_AROUND_BASE)
         return self._within_contig(contig, start, end or length)
 
     def _within_contig(self, contig: int, start: int, end: int) -> Locus:

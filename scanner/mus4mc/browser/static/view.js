@@ -52,6 +52,7 @@ function readOnServer(track) {
 
 // igv.js would cut a contig's name at its first colon.
 async function search(browser, text) {
+  if (!text.trim()) return true;
   try {
     const loci = await ask(`find?${new URLSearchParams({ text })}`);
     say("page", "");
