@@ -175,6 +175,14 @@ def test_a_position_is_centred_and_a_bed_row_is_a_locus(genome, text, start, end
     assert first_locus(write_table("g.gtf", GTF), genome, text) == ("chr1", start, end)
 
 
+def test_the_whole_genome_is_drawn_in_whole_pixels_with_no_seams(genome):
+    mus4mc.scan(genome, calls="dense.bed", density="dense.bg", min_prob=0.3)
+    with mus4mc.view(["dense.bed", "dense.bg"], genome) as viewer:
+        marks, bars = (shapes(viewer, "all", bases_per_pixel=700, track=track) for track in (0, 1))
+    assert len(marks) < 10 < len(bars)
+    assert {shape[edge] % 700 for shape in marks + bars for edge in ("start", "end")} == {0}
+
+
 def test_a_gene_across_the_origin_is_drawn_at_both_ends(genome):
     write_table("g.gff", "chrM x region 1 300 . + . ID=m;Is_circular=true\nchrM x gene 251 340 . + . ID=g;Name=wrap\n")
     with mus4mc.view("g.gff", genome, locus="wrap") as viewer:

@@ -223,10 +223,13 @@ def test_the_whole_genome_view_has_every_track(page):
         expect(page.locator(".igv-track-label:visible").first).to_contain_text("bars are means over 110 bases")
         found = page.evaluate(READ_TRACKS, "all")
         assert pixels_of(page.screenshot(), Kind.CALLS) > 1000
-        assert [mark[:2] for mark in found["r.bed"]["features"]] == [[100_000, 105_000]]
+        assert [mark[:2] for mark in found["r.bed"]["features"]] == [
+            pytest.approx([100_000, 105_000], abs=56)
+        ]  # half a pixel
         for name in ("a.bw", "a.bed.gz", "c.bb", "d.bed"):
-            starts = np.array([feature[0] for feature in found[name]["features"]])
-            assert starts.min() < 1000 and starts.max() > 118_000 and not (abs(starts - 75_000) < 14_000).any(), name
+            starts, ends = np.array([feature[:2] for feature in found[name]["features"]]).T
+            assert starts.min() < 1000 and ends.max() > 119_000, name
+            assert not ((starts < 89_000) & (ends > 61_000)).any(), name
         page.mouse.click(1000, page.locator(".igv-viewport").nth(1).bounding_box()["y"] + 15)
         expect(search_box(page)).to_have_value("é:1-60,000")
 

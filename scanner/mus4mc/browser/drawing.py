@@ -45,16 +45,11 @@ _COLOURS = {
 }
 
 
-def _by_pixel(starts: Positions, ends: Positions, bases_per_pixel: float) -> tuple[Positions, Positions, Positions]:
-    """Group sorted records by the pixel in which they start. Return each group's first record, start and end."""
+def bars(starts: Positions, ends: Positions, values: NDArray[Any], bases_per_pixel: float) -> list[Shape]:
+    """Return a bar for each of these sorted records, or for the mean of those that start in one pixel."""
     pixels = starts // max(bases_per_pixel, 1)
     firsts = np.flatnonzero(np.diff(pixels, prepend=-1))
-    return firsts, starts[firsts], np.maximum.reduceat(ends, firsts)
-
-
-def bars(starts: Positions, ends: Positions, values: NDArray[Any], bases_per_pixel: float) -> list[Shape]:
-    """Return a bar for each record, or for the mean of those that share a pixel."""
-    firsts, bar_starts, bar_ends = _by_pixel(starts, ends, bases_per_pixel)
+    bar_starts, bar_ends = starts[firsts], np.maximum.reduceat(ends, firsts)
     means = np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values))
     bar_ends = np.maximum(bar_ends, bar_starts + int(bases_per_pixel))  # a thinner bar would be too faint to see
     columns = zip(bar_starts.tolist(), bar_ends.tolist(), means.round(6).tolist(), strict=True)
@@ -62,8 +57,10 @@ def bars(starts: Positions, ends: Positions, values: NDArray[Any], bases_per_pix
 
 
 def merged_marks(starts: Positions, ends: Positions, bases_per_pixel: float) -> list[Shape]:
-    """Return one mark for all records that start in the same pixel."""
-    _, mark_starts, mark_ends = _by_pixel(starts, ends, bases_per_pixel)
+    """Return one mark for each run of sorted records with less than a pixel between them."""
+    reached = np.maximum.accumulate(np.append(-np.inf, ends))[:-1]
+    firsts = np.flatnonzero(starts - reached >= bases_per_pixel)
+    mark_starts, mark_ends = starts[firsts], np.maximum.reduceat(ends, firsts)
     return [{"start": start, "end": end} for start, end in zip(mark_starts.tolist(), mark_ends.tolist(), strict=True)]
 
 

@@ -101,7 +101,10 @@ class Page:
         for number in self._numbers.values():
             offset = int(self._offsets[number])
             for shape in shapes_of(number, 0, int(self._lengths[number]), bases_per_pixel, True):
-                shapes.append(shape | {"start": offset + shape["start"], "end": offset + shape["end"]})
+                # Edges inside a pixel are drawn paler, which would give each contig a shade of its own.
+                first_pixel, end_pixel = (round((offset + shape[edge]) / bases_per_pixel) for edge in ("start", "end"))
+                end_pixel = max(end_pixel, first_pixel + 1)
+                shapes.append(shape | {"start": first_pixel * bases_per_pixel, "end": end_pixel * bases_per_pixel})
         return shapes
 
     def find(self, text: str) -> list[dict[str, Any]]:
