@@ -52,7 +52,7 @@ def test_a_small_summary_does_not_load_numba(sites):
 @pytest.mark.parametrize("track", ["a.bw", "a.bg.gz"])
 def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypatch, track, compiled):
     monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
-    monkeypatch.setattr(region_totals, "_CELL", 4096)
+    monkeypatch.setattr(region_totals, "_LONGEST_SEGMENT", 4096)
     monkeypatch.setattr(region_totals, "_BASES_PER_JOB", 5000)
     monkeypatch.setattr(reader, "_LONGEST_READ", 1024)
     rng = np.random.default_rng(0)

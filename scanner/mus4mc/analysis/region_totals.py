@@ -22,8 +22,8 @@ from mus4mc.sequence.bases import Positions
 from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, split_key
 from mus4mc.tracks.reader import TrackReader
 
-_CELL = 1 << 20  # no segment is longer, so that threads can share a chromosome
-_BASES_PER_JOB = 8 * _CELL
+_LONGEST_SEGMENT = 1 << 20  # so that threads can share a chromosome
+_BASES_PER_JOB = 8 * _LONGEST_SEGMENT
 _COST_PER_GAP = 10_000  # in bases: a read decompresses about this much around what it wants
 _MOST_UNCOMPILED_BASES = 50_000_000  # beyond this cost, loading Numba takes less time than it saves
 _LARGEST_VALUE = 1e6  # larger ones could overflow 32 bits as thousandths
@@ -99,7 +99,7 @@ def _segments(stretches: Stretches) -> Stretches:
     is_segment = (depth > 0) & (borders[:-1] < borders[1:])
     contig, start = split_key(borders[:-1][is_segment])
     _, end = split_key(borders[1:][is_segment])
-    return cut_at_multiples(Stretches(contig, start, end), _CELL)
+    return cut_at_multiples(Stretches(contig, start, end), _LONGEST_SEGMENT)
 
 
 def _jobs(segments: Stretches) -> list[Stretches]:

@@ -16,8 +16,9 @@ from mus4mc.sequence.bases import Positions
 from mus4mc.tracks.bigbed_reader import BigBedReader
 from mus4mc.tracks.formats import FORMATS
 from mus4mc.tracks.label import TrackLabel, label_of
-from mus4mc.tracks.reader import LAST_POSITION, TextReader, TrackReader, index_of
+from mus4mc.tracks.reader import LAST_POSITION, TextReader, TrackReader
 from mus4mc.tracks.records import DENSITY_BIN
+from mus4mc.tracks.tabix_check import index_of
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,11 @@
 """The tracks and the genome that a browser is to show, checked against each other."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import groupby, islice
 from operator import itemgetter
-from os import PathLike as PathObject
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,8 @@ from mus4mc.io.reading import reading
 from mus4mc.io.writing import to_bytes
 from mus4mc.tracks.bigbed_reader import BigBedReader
 from mus4mc.tracks.formats import FORMATS, format_of
-from mus4mc.tracks.reader import LARGE_TEXT, index_of, open_track
+from mus4mc.tracks.reader import LARGE_TEXT, open_track
+from mus4mc.tracks.tabix_check import index_of
 
 WHOLE_GENOME = "all"  # IGV's name for that view
 _LINES_TO_LOOK_AT = 10  # enough to see past a track line and comments
@@ -71,7 +72,7 @@ class TrackSet(ExitStack):
         aliases: PathLike | None,
     ) -> None:
         super().__init__()
-        paths = [tracks] if isinstance(tracks, str | PathObject) else list(tracks)
+        paths = [tracks] if isinstance(tracks, str | os.PathLike) else list(tracks)
         if not paths:
             raise UsageError("give at least one track")
         formats = [_track_format(path) for path in paths]

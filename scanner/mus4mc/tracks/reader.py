@@ -27,7 +27,7 @@ from mus4mc.sequence.stretches import Stretches, cut_at_multiples, union, whole_
 from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.bigwig_sections import BigWigSections, Section
 from mus4mc.tracks.formats import reader_for
-from mus4mc.tracks.tabix_check import index_of as index_of
+from mus4mc.tracks.tabix_check import index_of
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class TrackReader(ExitStack, ABC):
         with self._naming_damage():
             for section in self._sections_over(stretches):
                 is_wide = section.widths != 1
-                if is_wide if isinstance(is_wide, bool) else is_wide.any():
+                if np.count_nonzero(is_wide):
                     position = section.starts[np.argmax(is_wide)]
                     raise ValueError(f"the row at {self.names[section.contig]}:{position + 1} is not one base")
                 yield section
