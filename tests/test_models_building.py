@@ -1,6 +1,5 @@
 import gzip
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 import torch
 
 import mus4mc
-from conftest import shell
 from mus4mc.model.catalog import BUNDLED, SPECIES
 from mus4mc.sequence.bases import FLANK, G, random_windows
 from mus4mc_export.networks.row_sums import sum_rows
@@ -19,7 +17,7 @@ from mus4mc_export.training import fitting
 from mus4mc_export.training.distillation import distil, ensemble_logits, fast_logits
 from reference import naive_sites, random_sequence, write_fasta
 
-SCRIPT = Path(__file__).parents[1] / "scripts/build_models.py"
+SCRIPTS = Path(__file__).parents[1] / "scripts"
 
 
 @pytest.fixture(autouse=True)
@@ -107,13 +105,40 @@ def tiny_data():
     write_lines("rna_5hmc/windows.fa", records)
 
 
+@pytest.fixture
+def build(tiny_data, monkeypatch):
+    """Run parts of the script, with fewer of the mouse fits: each has a fixed cost that `--effort` cannot cut."""
+    monkeypatch.syspath_prepend(SCRIPTS)
+    monkeypatch.setattr("mouse_networks.FOLDS", 2)
+    monkeypatch.setattr("mouse_networks.TABLE_TEACHERS", 1)
+    monkeypatch.setattr("mus4mc_export.networks.encodings._WORD2VEC_WINDOWS", 2)
+    from build_models import main
+
+    def run_parts(*parts):
+        options = ["--folder=built", "--effort=0.005", "--workers=1", *(f"--only={part}" for part in parts)]
+        main(["data", *options], standalone_mode=False)
+        return {path.stem: mus4mc.load_model(path).card for path in Path("built").glob("*.onnx")}
+
+    return run_parts
+
+
 @pytest.mark.slow
-def test_the_build_script_makes_every_bundled_model(tiny_data):
-    shell(sys.executable, SCRIPT, "data", "--folder", "built", "--effort", "0.005", "--workers", "1")
-    assert list(json.loads(Path("built/compositions.json").read_text())) == list(SPECIES)
-    cards = {name: mus4mc.load_model(f"built/{name}.onnx").card for name in BUNDLED}
-    for name in SPECIES[1:]:
-        assert cards[name].validation["prevalence"] == pytest.approx(1 / 16, rel=0.2)
-        assert cards[name].validation["positives"] < cards[name].training["positive_windows"]
-        assert cards[name].validation["auroc"] > 0.7
-    assert cards["deep5hmc"].molecule == "RNA" and cards["deep5hmc"].background_at_or_above[0] > 2000
+def test_the_script_builds_the_species_models(build):
+    cards = build("compositions", "species")
+    compositions = json.loads(Path("built/compositions.json").read_text())
+    assert set(compositions) == set(SPECIES) == {"mouse", *cards}
+    for name, card in cards.items():
+        assert card.composition == compositions[name]
+        assert card.validation["prevalence"] == pytest.approx(1 / 16, rel=0.2)
+        assert card.validation["positives"] < card.training["positive_windows"]
+        assert card.validation["auroc"] > 0.7
+
+
+@pytest.mark.slow
+def test_the_script_builds_the_other_models(build):
+    cards = build("mouse", "deep5hmc")
+    architectures = {name: card.architecture for name, card in cards.items()}
+    assert architectures == {"mouse": "table"} | {name: name for name in BUNDLED if name not in SPECIES}
+    assert cards["mouse"].validation["positives"] == 40
+    assert cards["deep5hmc"].molecule == "RNA"
+    assert cards["deep5hmc"].background_at_or_above[0] > 2000  # the fly's cytosines, not the listed negatives
