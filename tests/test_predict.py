@@ -151,6 +151,22 @@ def test_records_that_are_shared_between_parts(monkeypatch, lengths, mostly_gaps
     assert predictions.records.tolist() == [record for record, own in enumerate(sites) for _ in own]
 
 
+@pytest.mark.parametrize("length", [7, 41, 2500])
+def test_a_circle_has_windows_across_its_origin(monkeypatch, run, refused, mouse, length):
+    monkeypatch.setattr("mus4mc.analysis.predict._BASES_PER_PART", 1000)
+    text = "C" + random_sequence(length - 2) + "G"
+    Path("w.fa").write_text(f">said circular=true\n{text}\n>named\n{text}\n>empty circular\n>line\n{WINDOWS[0]}\n")
+    positions, _, windows = zip(*naive_sites((text * 3)[-20:] + text + (text * 3)[:20]), strict=True)
+    predictions = mus4mc.predict("w.fa", strand="both", circular="named")
+    for record in (0, 1):
+        own = predictions.records == record
+        assert predictions.positions[own].tolist() == [position - 19 for position in positions]
+        np.testing.assert_allclose(predictions.probabilities[own], onnx_scores(mouse, windows), atol=0.00055)
+    assert predictions.positions[predictions.records == 3].tolist() == [21] and list(predictions.unscored) == [2]
+    assert run("predict", "w.fa", "--circular", "all").out.count("line\t") == WINDOWS[0].count("C")
+    assert "no record is called 'other'" in refused("predict", "w.fa", "--circular", "other", "-o", "p.tsv")
+
+
 def test_every_row_below_a_header_is_a_record(run):
     Path("w.csv").write_text(f"name,sequence\none,NA\ntwo,{WINDOWS[0]}\n#three,{WINDOWS[1]}\n# a remark\n#four,\n")
     rows = [line.split("\t")[:2] for line in run("predict", "w.csv").out.splitlines()[1:]]

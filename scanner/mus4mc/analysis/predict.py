@@ -1,7 +1,7 @@
 """Score a list of windows, or every C of longer sequences."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from mus4mc import defaults
 from mus4mc.analysis.predict_rows import HEADER, Part, Scored, parts_of, score_part, table_rows
 from mus4mc.engines import choose_engine, open_engine
 from mus4mc.errors import Mus4mcError
-from mus4mc.inputs.records import Records, records_of
+from mus4mc.inputs.records import Records, records_of, with_circles_closed
 from mus4mc.inputs.table import quoted
 from mus4mc.inputs.window_lists import stream_records
 from mus4mc.io.paths import PathLike
@@ -96,6 +96,7 @@ class _Options(NamedTuple):
     fpr: float | None
     min_prob: float | None
     strand: str
+    circular: str | Sequence[str]
     device: str
     engine: str
     workers: int | None
@@ -147,7 +148,8 @@ def _run(
     check_outputs([output] if output else [], [path, model.path])
     check_table_name(output or "")
 
-    blocks = _blocks_of(sequences)
+    circular = [options.circular] if isinstance(options.circular, str) else options.circular
+    blocks = with_circles_closed(_blocks_of(sequences), circular)
     opening = list(islice(blocks, 1))
     sites = _expected_sites(sequences, opening[0]) if opening else 0
     choice = choose_engine(model, options.engine, options.device, sites)
@@ -192,12 +194,13 @@ def predict_to_file(
     fpr: float | None = None,
     min_prob: float | None = None,
     strand: str = defaults.PREDICT_STRAND,
+    circular: str | Sequence[str] = (),
     device: str = defaults.AUTO,
     engine: str = defaults.AUTO,
     workers: int | None = None,
 ) -> PredictionSummary:
     """As `predict`, but only write the table and return its counts, so that memory does not grow with the list."""
-    return _run(sequences, output, _Options(model, fpr, min_prob, strand, device, engine, workers), None)
+    return _run(sequences, output, _Options(model, fpr, min_prob, strand, circular, device, engine, workers), None)
 
 
 def predict(
@@ -208,6 +211,7 @@ def predict(
     fpr: float | None = None,
     min_prob: float | None = None,
     strand: str = defaults.PREDICT_STRAND,
+    circular: str | Sequence[str] = (),
     device: str = defaults.AUTO,
     engine: str = defaults.AUTO,
     workers: int | None = None,
@@ -215,6 +219,7 @@ def predict(
     """Score each C that has 20 bases on both sides, and return the sites. With `output`, also write their table.
 
     `sequences` is a file, one sequence, a list of sequences, or a mapping of names to sequences.
+    `circular` names the records whose end joins their start, or "all", beside those whose FASTA header says so.
     """
     names: list[str] = []
     unscored: dict[int, str] = {}
@@ -229,6 +234,6 @@ def predict(
         records = np.repeat(offset + np.arange(*scored.part.span()), scored.counts)
         columns.append((records, scored.positions.copy(), scored.strands, scored.thousandths))
 
-    summary = _run(sequences, output, _Options(model, fpr, min_prob, strand, device, engine, workers), keep)
+    summary = _run(sequences, output, _Options(model, fpr, min_prob, strand, circular, device, engine, workers), keep)
     records, positions, strands, thousandths = map(np.concatenate, zip(*columns, strict=True))
     return Predictions(names, records, positions, strands.view("S1"), thousandths, unscored, summary)

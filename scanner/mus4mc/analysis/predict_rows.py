@@ -39,6 +39,8 @@ class Part(NamedTuple):
         (first, last), borders = self.span(), self.records.borders
         edges = borders[first : last + 1].clip(self.start - FLANK, self.end + FLANK)
         origins = edges[:-1] - borders[first:last] + FLANK + 1
+        if self.records.is_circle is not None:
+            origins -= FLANK * self.records.is_circle[first:last]
         return find_sites_in(self.records.letters[edges[0] : edges[-1]], edges - edges[0], origins, filters)
 
 

@@ -15,6 +15,7 @@ from mus4mc.cli import options
 @options.model
 @options.engine
 @options.choice("--strand", defaults.STRANDS, f"[default: {defaults.PREDICT_STRAND}, the sequence as given]")
+@options.circular
 @options.workers
 def predict(windows: str, **chosen: Any) -> None:
     """Score windows, or every C of longer sequences.

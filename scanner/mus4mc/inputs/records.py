@@ -1,17 +1,19 @@
 """Named sequences in blocks, as `predict` scores them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mus4mc.errors import Mus4mcError
+from mus4mc.errors import Mus4mcError, quote_first
+from mus4mc.inputs.genome import ALL_CONTIGS
 from mus4mc.inputs.splitting import Cells, split_lines
 from mus4mc.io.digits import Bytes
 from mus4mc.io.writing import to_bytes
 from mus4mc.runtime.jit import inlined, kernel, unsigned
-from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.bases import FLANK, Positions
 
 _TEXTS_AT_ONCE = 50_000
 _SPACE, _UNKNOWN, _LOWER_A = b" ?a"
@@ -29,12 +31,42 @@ class Records(NamedTuple):
     names: Cells  # without tabs; a record with an empty one is known by its number
     labels: Cells | None = None  # FASTA headers, or the cells of the label column
     guessed_label_title: str = ""  # that column's title, if it was chosen by its cells alone
+    is_circle: NDArray[np.bool_] | None = None  # see `with_circles_closed`
 
     def name_texts(self) -> list[str]:
         return [name or str(number) for number, name in enumerate(self.names.texts(), self.first_number)]
 
     def text(self, record: int) -> str:
-        return self.letters[self.borders[record] : self.borders[record + 1]].tobytes().decode()
+        flank = FLANK if self.is_circle is not None and self.is_circle[record] else 0
+        return self.letters[self.borders[record] + flank : self.borders[record + 1] - flank].tobytes().decode()
+
+
+def _closed(records: Records, is_circle: NDArray[np.bool_]) -> Records:
+    starts, lengths = records.borders[:-1][is_circle, None], np.diff(records.borders)[is_circle, None]
+    around = np.arange(-FLANK, FLANK)  # a circle's last letters go before it, and its first ones after it
+    places = np.where(around < 0, starts, starts + lengths)
+    letters = np.insert(records.letters, places.ravel(), records.letters[starts + around % lengths].ravel())
+    borders = records.borders + 2 * FLANK * np.append(0, is_circle.cumsum())
+    return records._replace(letters=letters, borders=borders, is_circle=is_circle)
+
+
+def with_circles_closed(blocks: Iterable[Records], circular: Sequence[str]) -> Iterator[Records]:
+    """Give each circle its other end as a flank on both sides. `circular` names further circles, or "all"."""
+    named = set(circular) - {ALL_CONTIGS}
+    unseen = set(named)
+    for records in blocks:
+        is_circle = np.full(len(records.names), ALL_CONTIGS in circular)
+        if records.is_circle is not None:
+            is_circle |= records.is_circle
+        if named:
+            is_circle |= [name in named for name in records.name_texts()]
+            unseen.difference_update(records.name_texts())
+        if is_circle.any():
+            is_circle &= np.diff(records.borders) > 0
+            records = _closed(records, is_circle)
+        yield records
+    if unseen:
+        raise Mus4mcError(f"--circular: no record is called {quote_first(sorted(unseen))}")
 
 
 def join_letters(cells: Cells) -> tuple[Bytes, Positions, int]:

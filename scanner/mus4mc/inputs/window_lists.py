@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
+from mus4mc.inputs.fasta_survey import SAYS_CIRCULAR
 from mus4mc.inputs.records import Records, first_words, join_letters
 from mus4mc.inputs.splitting import split_lines
 from mus4mc.inputs.table import Row, Table, quoted
@@ -98,6 +99,10 @@ def _fasta_records(table: Table, first_header: int) -> Iterator[Records]:
         headers = lines[header_lines]
         names = first_words(replace(headers, starts=headers.starts + 1))
         records = Records(number, letters, line_borders[record_starts], names, headers)
+        if b"ircular" in block.data or b"IRCULAR" in block.data:  # few lists do, and this is quick
+            remarks = zip(names.ends.tolist(), headers.ends.tolist(), strict=True)
+            says_so = [SAYS_CIRCULAR.search(block.data[start:end]) is not None for start, end in remarks]
+            records = records._replace(is_circle=np.array(says_so, bool))
         if odd >= 0:
             name = records.name_texts()[np.searchsorted(header_lines, base_lines[odd]) - 1]
             cause = _why_not_bases(lines[base_lines[odd : odd + 1]].texts()[0])
