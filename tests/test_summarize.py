@@ -245,6 +245,16 @@ def test_a_calls_track_in_another_folder_is_refused(refused, genome, name):
     assert "only the calls" in refused("summarize", f"other/{name}", "--regions", "r.bed", "--min-prob", 0.5)
 
 
+@pytest.mark.parametrize("suffix", ["bed", "bg.gz"])
+def test_calls_that_lost_their_summary_are_told_from_sparse_sites(refused, genome, suffix):
+    mus4mc.scan(genome, f"sites.{suffix}", calls=f"calls.{suffix}", context="CG", min_prob=0.7)
+    for summary in Path().glob("*.json"):
+        summary.unlink()
+    Path("r.bed").write_text("chr1\t0\t9000\n")
+    assert "seems to hold only the calls" in refused("summarize", f"calls.{suffix}", "--regions", "r.bed")
+    assert mus4mc.summarize(f"sites.{suffix}", "r.bed")[0].mean < 0.7
+
+
 def test_a_released_summary_gives_na_and_says_why(run):
     Path("a.bg").write_text("chr1\t5000\t5001\t0.900\n")
     Path("r.bed").write_text("chr1\t0\t9000\n")

@@ -29,6 +29,9 @@ log = logging.getLogger(__name__)
 
 _PROFILE_REACH = Reach(2000, 2000)
 _LONGEST_PROFILE = 1_000_000
+_FEWEST_RECORDS_TO_JUDGE, _MOST_RECORDS_TO_JUDGE = 10, 1000
+_LEAST_SCORE_OF_CALLS = 0.5
+_WIDEST_GAP_OF_SITES = 4  # bases, as a median: about every other base is a C on one of the strands
 
 
 class RegionSummary(NamedTuple):
@@ -46,6 +49,15 @@ class RegionSummary(NamedTuple):
     calls_per_site: float | None
 
 
+def _seems_to_hold_only_calls(reader: TrackReader) -> bool:
+    """Calls score high and lie far apart. Sites of one context lie apart too, but have low scores among them."""
+    starts, scores = reader.first_records(_MOST_RECORDS_TO_JUDGE)
+    if len(scores) < _FEWEST_RECORDS_TO_JUDGE:
+        return False
+    are_high = _LEAST_SCORE_OF_CALLS <= scores.min() <= scores.max() <= 1
+    return bool(are_high and np.median(np.diff(starts)) > _WIDEST_GAP_OF_SITES)
+
+
 def _label_of_sites(reader: TrackReader) -> TrackLabel | None:
     """Return the track's label, and refuse a track that does not hold every site."""
     if reader.is_density():
@@ -54,6 +66,11 @@ def _label_of_sites(reader: TrackReader) -> TrackLabel | None:
     if label and label.content != "sites":
         held = "only the calls" if label.content == "calls" else "the density of calls"
         raise Mus4mcError(f"{reader.path} holds {held}, not all sites; give a track that -o wrote")
+    if label is None and _seems_to_hold_only_calls(reader):
+        raise Mus4mcError(
+            f"{reader.path} seems to hold only the calls, since its scores are all high and far apart; "
+            "give a track that -o wrote, with its summary beside it"
+        )
     if label is None:
         log.warning("%s is taken to hold every site; if --calls wrote it, its means are not true", reader.path)
     return label

@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import repeat
+from itertools import groupby, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +97,18 @@ class TrackReader(ExitStack, ABC):
     def first_record(self) -> tuple[str, int, int] | None:
         with self._naming_damage():
             return next(self._records(), None)
+
+    def first_records(self, count: int) -> tuple[Positions, NDArray[Any]]:
+        """Return the starts and values of up to this many records, on whichever contigs they lie."""
+        starts: list[int] = []
+        values: list[float] = []
+        with self._naming_damage():
+            for contig, on_contig in groupby(list(islice(self._records(), count)), itemgetter(0)):
+                places = [start for _, start, _ in on_contig]
+                found_starts, _, found_values = self._overlapping(contig, places[0], places[-1] + 1)
+                starts += found_starts.tolist()
+                values += found_values.tolist()
+        return np.array(starts, np.int64), np.array(values)
 
     def is_density(self) -> bool:
         first = self.first_record()
