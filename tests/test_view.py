@@ -183,6 +183,15 @@ def test_the_whole_genome_is_drawn_in_whole_pixels_with_no_seams(genome):
     assert {shape[edge] % 700 for shape in marks + bars for edge in ("start", "end")} == {0}
 
 
+@pytest.mark.parametrize("told", ["view", "scan"])
+def test_a_circle_is_known_from_the_option_or_from_the_scan(genome, contigs, told):
+    length = len(contigs["chr2"])
+    mus4mc.scan(genome, "round.bw", circular="chr2" if told == "scan" else ())
+    regions = write_table("r.bed", f"chr2 {length - 100} {length + 50} ori\n")
+    with mus4mc.view([regions, "round.bw"], genome, circular="chr2" if told == "view" else ()) as viewer:
+        assert [(part["start"], part["end"]) for part in shapes(viewer, "chr2")] == [(0, 50), (length - 100, length)]
+
+
 def test_a_gene_across_the_origin_is_drawn_at_both_ends(genome):
     write_table("g.gff", "chrM x region 1 300 . + . ID=m;Is_circular=true\nchrM x gene 251 340 . + . ID=g;Name=wrap\n")
     with mus4mc.view("g.gff", genome, locus="wrap") as viewer:

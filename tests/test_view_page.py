@@ -223,9 +223,8 @@ def test_the_whole_genome_view_has_every_track(page):
         expect(page.locator(".igv-track-label:visible").first).to_contain_text("bars are means over 110 bases")
         found = page.evaluate(READ_TRACKS, "all")
         assert pixels_of(page.screenshot(), Kind.CALLS) > 1000
-        assert [mark[:2] for mark in found["r.bed"]["features"]] == [
-            pytest.approx([100_000, 105_000], abs=56)
-        ]  # half a pixel
+        [mark] = found["r.bed"]["features"]
+        assert mark[:2] == pytest.approx([100_000, 105_000], abs=56)  # half a pixel
         for name in ("a.bw", "a.bed.gz", "c.bb", "d.bed"):
             starts, ends = np.array([feature[:2] for feature in found[name]["features"]]).T
             assert starts.min() < 1000 and ends.max() > 119_000, name

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mus4mc.browser.drawing import MOST_SHAPES, Kind, Shape, merged_marks, plain_label
 from mus4mc.browser.gene_models import GeneModels, Region, region_of_interval
 from mus4mc.inputs.contig_names import ContigMatcher
-from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.gff import is_gene, is_transcript
 from mus4mc.inputs.intervals import Interval, Intervals, is_gff, iter_gff, read_intervals
 from mus4mc.inputs.regions import place_intervals
 from mus4mc.io.paths import PathLike
+from mus4mc.sequence.bases import Positions
 from mus4mc.tracks.bigbed import PLACE_COLUMNS, Columns, Row
 from mus4mc.tracks.bigbed_reader import BigBedReader
 from mus4mc.tracks.reader import LAST_POSITION
@@ -116,10 +117,12 @@ class _OnContig:
 class Annotation:
     """Regions placed on the genome. Those that lie off it are left out, with a warning."""
 
-    def __init__(self, file: RegionFile, contigs: ContigMatcher, genome: Genome) -> None:
+    def __init__(
+        self, file: RegionFile, contigs: ContigMatcher, lengths: Positions, is_circle: NDArray[np.bool_]
+    ) -> None:
         self.path, self.kind = Path(file.path).absolute(), file.kind
         self.caption = f"{self.path.name}: {self.kind}"
-        placed = place_intervals(file.intervals(), contigs, genome.lengths, genome.circular)
+        placed = place_intervals(file.intervals(), contigs, lengths, is_circle)
         by_contig = defaultdict(list)
         for (contig, start, end), owner, shift in zip(
             placed.stretches, placed.owners.tolist(), placed.shifts.tolist(), strict=True

@@ -111,6 +111,7 @@ def write_browser_files(
     assembly: str | None = None,
     locus: str | None = None,
     feature: str | None = None,
+    circular: str | Sequence[str] = (),
     contig_names: str | None = None,
     aliases: PathLike | None = None,
 ) -> list[Path]:
@@ -120,7 +121,7 @@ def write_browser_files(
     """
     if directory == "":
         raise UsageError("the folder's name is empty; is a shell variable unset?")
-    with TrackSet(tracks, genome, feature, contig_names, aliases) as track_set:
+    with TrackSet(tracks, genome, feature, contig_names, aliases, circular) as track_set:
         wants_whole_genome = track_set.means_whole_genome(locus or "")
         start = readable(track_set.text_of(track_set.first_locus(None if wants_whole_genome else locus)))
         hosted = _hosted_assembly(track_set, assembly)

@@ -73,6 +73,7 @@ class ScanTrack:
         else:
             self.kind = Kind.CALLS if self.format == "bigBed" else _guess_kind(reader)
         self.caption = f"{self.path.name}: {self.kind}" + ("" if holds_regions else f", {_origin(label)}")
+        self.circles = list(label.circular) if label else []  # the contigs that were scanned as circular
         self._names: dict[int, str] = {}  # of the genome's contigs in this track
 
     @property

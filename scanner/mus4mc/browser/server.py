@@ -140,6 +140,7 @@ def view(
     *,
     locus: str | None = None,
     feature: str | None = None,
+    circular: str | Sequence[str] = (),
     contig_names: str | None = None,
     aliases: PathLike | None = None,
     port: int = 0,
@@ -148,4 +149,4 @@ def view(
 
     `locus` is a region, a gene's name or "all". Use the result in a `with` block, and open its `url`.
     """
-    return Viewer(TrackSet(tracks, genome, feature, contig_names, aliases), locus, port)
+    return Viewer(TrackSet(tracks, genome, feature, contig_names, aliases, circular), locus, port)

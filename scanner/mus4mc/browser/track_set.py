@@ -9,6 +9,9 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mus4mc.browser.annotations import Annotation, RegionFile, read_bigbed_regions, read_regions
 from mus4mc.browser.gene_models import Region, merge_spans
 from mus4mc.browser.scan_tracks import SMALL_FILE, ScanTrack, is_scan_row
@@ -60,6 +63,24 @@ def _holds_regions(path: PathLike, track_format: str) -> bool:
     return bool(first_rows) and not any(map(is_scan_row, first_rows))
 
 
+def _open(path: PathLike, track_format: str | None, feature: str | None, opened: ExitStack) -> ScanTrack | RegionFile:
+    if track_format is None:
+        return read_regions(path, feature)
+    size, is_indexed = Path(path).stat().st_size, not FORMATS[track_format].is_text or index_of(path) is not None
+    if size > LARGE_TEXT and not is_indexed:
+        raise Mus4mcError(f"{path} is too large for a browser without an index; use .bw, .bb, or bgzip and tabix")
+    holds_regions = _holds_regions(path, track_format)
+    if holds_regions and not (is_indexed and size > SMALL_FILE):
+        return read_bigbed_regions(path) if track_format == "bigBed" else read_regions(path, None)
+    try:
+        reader = opened.enter_context(open_track(path))
+    except Mus4mcError:
+        if track_format != "bed" or is_indexed:
+            raise
+        return read_regions(path, None)  # a scan's rows that were sorted by score, say
+    return ScanTrack(reader, track_format, holds_regions)
+
+
 class TrackSet(ExitStack):
     """Holds the tracks open until its `with` block ends."""
 
@@ -70,41 +91,32 @@ class TrackSet(ExitStack):
         feature: str | None,
         contig_names: str | None,
         aliases: PathLike | None,
+        circular: str | Sequence[str],
     ) -> None:
         super().__init__()
         paths = [tracks] if isinstance(tracks, str | os.PathLike) else list(tracks)
         if not paths:
             raise UsageError("give at least one track")
         formats = [_track_format(path) for path in paths]
-        self.genome = open_genome(genome)
+        self.genome = open_genome(genome, circular=circular)
         self.names = list(restyle(self.genome.names, contig_names, aliases))  # as the scan's tracks spell them
         self.contigs = ContigMatcher(self.names, genome, also=self.genome.names)
         with ExitStack() as opened:
-            self.tracks = [self._open(*named, feature, opened) for named in zip(paths, formats, strict=True)]
+            files = [_open(*named, feature, opened) for named in zip(paths, formats, strict=True)]
+            is_circle = self._circles(files)
+            self.tracks = [
+                file if isinstance(file, ScanTrack) else Annotation(file, self.contigs, self.genome.lengths, is_circle)
+                for file in files
+            ]
             self._adopt_spellings()
             self.push(opened.pop_all())
 
-    def _open(
-        self, path: PathLike, track_format: str | None, feature: str | None, opened: ExitStack
-    ) -> ScanTrack | Annotation:
-        if track_format is None:
-            return self._annotation(read_regions(path, feature))
-        size, is_indexed = Path(path).stat().st_size, not FORMATS[track_format].is_text or index_of(path) is not None
-        if size > LARGE_TEXT and not is_indexed:
-            raise Mus4mcError(f"{path} is too large for a browser without an index; use .bw, .bb, or bgzip and tabix")
-        holds_regions = _holds_regions(path, track_format)
-        if holds_regions and not (is_indexed and size > SMALL_FILE):
-            return self._annotation(read_bigbed_regions(path) if track_format == "bigBed" else read_regions(path, None))
-        try:
-            reader = opened.enter_context(open_track(path))
-        except Mus4mcError:
-            if track_format != "bed" or is_indexed:
-                raise
-            return self._annotation(read_regions(path, None))  # a scan's rows that were sorted by score, say
-        return ScanTrack(reader, track_format, holds_regions)
-
-    def _annotation(self, file: RegionFile) -> Annotation:
-        return Annotation(file, self.contigs, self.genome)
+    def _circles(self, files: Sequence[ScanTrack | RegionFile]) -> NDArray[np.bool_]:
+        """Return whether each contig is circular, by the genome or by the scan that wrote a track."""
+        is_circle = self.genome.circular.copy()
+        scanned = [name for file in files if isinstance(file, ScanTrack) for name in file.circles]
+        is_circle[[contig for contig in map(self.contigs.find, scanned) if contig is not None]] = True
+        return is_circle
 
     def _adopt_spellings(self) -> None:
         """Name contigs as the tracks do, since not every browser knows that 1 is chr1."""

@@ -15,6 +15,7 @@ from mus4mc.cli import options
 @click.option(
     "--feature", metavar="TYPE", help="The rows of a GTF or GFF file to draw.  [default: transcripts with their exons]"
 )
+@options.circular
 @options.naming
 @click.option("--port", type=int, help="[default: any free one]")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
