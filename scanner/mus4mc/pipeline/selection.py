@@ -34,7 +34,7 @@ def select(genome: Genome, contigs: ContigMatcher, options: ScanOptions) -> Stre
     def in_file(path: PathLike | None, all_must_match: bool) -> Stretches:
         if path is None:
             return NO_STRETCHES
-        intervals = read_intervals(path, options.feature)
+        intervals = read_intervals(path, options.feature, with_strands=False)
         return place_intervals(intervals, contigs, genome.lengths, genome.circular, all_must_match=all_must_match)[0]
 
     typed = as_list(options.region)
