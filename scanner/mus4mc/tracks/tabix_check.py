@@ -58,9 +58,9 @@ def _first_bin(level: int) -> int:
     return (8**level - 1) // 7
 
 
-def _text_at(track: BinaryIO, virtual_offset: int) -> bytes:
-    """Return the text from there to the end of the next block. Raise `ValueError` if no block starts there."""
-    block_at, inside = divmod(virtual_offset, 1 << 16)
+def _text_between(track: BinaryIO, start: int, end: int | None = None) -> bytes:
+    """Return up to two blocks of the text between virtual offsets. Raise `ValueError` if no block starts there."""
+    block_at, inside = divmod(start, 1 << 16)
     if block_at > track.seek(0, 2):
         raise ValueError
     track.seek(block_at)
@@ -69,20 +69,26 @@ def _text_at(track: BinaryIO, virtual_offset: int) -> bytes:
         if (size := bgzf.block_size(header)) is None:
             raise ValueError
         blocks.append(gzip.decompress(header + track.read(size - len(header))))
+        if end is not None and end >> 16 == block_at:
+            blocks[-1] = blocks[-1][: end & 0xFFFF]
+            break
+        block_at += size
     if inside > len(blocks[0] if blocks else b""):
         raise ValueError
     return b"".join(blocks)[inside:]
 
 
 def _fits(index: bytes, track: BinaryIO) -> bool:
-    """The index must end where the track does, and its runs must begin at lines of their bins."""
+    """The index must end where the track does, and the lines of its runs must lie in their bins."""
     (bits, depth, _, _), runs = _layout(index), list(_runs(index))
     for run in runs[:: len(runs) // _PROBES + 1]:
-        contig, start, _ = _text_at(track, run.start).split(b"\t", 2)
-        holding = [_first_bin(level) + (int(start) >> bits + 3 * (depth - level)) for level in range(depth + 1)]
-        if contig != run.contig or run.bin not in holding:
-            return False
-    return not _text_at(track, max((run.end for run in runs), default=0)).strip()
+        whole_lines = _text_between(track, run.start, run.end).rpartition(b"\n")[0]
+        for line in (whole_lines.partition(b"\n")[0], whole_lines.rpartition(b"\n")[2]):
+            contig, start, _ = line.split(b"\t", 2)
+            holding = [_first_bin(level) + (int(start) >> bits + 3 * (depth - level)) for level in range(depth + 1)]
+            if contig != run.contig or run.bin not in holding:
+                return False
+    return not _text_between(track, max((run.end for run in runs), default=0)).strip()
 
 
 def index_of(path: PathLike) -> Path | None:
