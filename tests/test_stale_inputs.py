@@ -12,7 +12,7 @@ import pytest
 
 import mus4mc
 from conftest import COMMAND, interrupted, shell
-from reference import assert_matches_reference, read_rows
+from reference import assert_matches_reference, read_rows, write_fasta
 
 
 @pytest.fixture
@@ -182,6 +182,26 @@ def test_the_same_scores_under_two_thresholds(genome, caplog):
     for summary in Path().glob("*.json"):
         summary.unlink()
     assert (label_of("a.bw").model, label_of("a.bw").threshold) == ("mouse", 0.6)
+
+
+def test_a_renamed_text_track_keeps_its_threshold_when_its_name_is_used_again(genome):
+    from mus4mc.tracks.label import label_of
+
+    mus4mc.scan(genome, "a.bg", min_prob=0.6), mus4mc.scan(genome, "twin.bg", min_prob=0.8)
+    Path("a.bg").rename("first.bg")
+    mus4mc.scan(genome, "a.bg", min_prob=0.7)
+    assert [label_of(name).threshold for name in ("first.bg", "a.bg", "twin.bg")] == [0.6, 0.7, 0.8]
+
+
+def test_an_index_of_another_track_of_the_same_size_does_not_count():
+    from mus4mc.tracks.tabix_check import index_of
+
+    genome = write_fasta("g.fa", {"c": "AC" * 20_000})
+    for name, second in (("a.bed.gz", "c:10101-10140"), ("b.bed.gz", "c:30101-30140")):
+        mus4mc.scan(genome, name, region=["c:10001-10040", second], model="mouse")
+    assert Path("a.bed.gz").stat().st_size == Path("b.bed.gz").stat().st_size
+    Path("a.bed.gz.tbi").replace("b.bed.gz.tbi")
+    assert index_of("b.bed.gz") is None
 
 
 def test_a_released_summary_is_not_believed(run, genome):

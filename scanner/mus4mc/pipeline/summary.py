@@ -1,6 +1,8 @@
 """The closing summary of a scan: enough to write a methods paragraph from."""
 
 import json
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -9,6 +11,7 @@ from typing import Any
 
 from mus4mc import __version__
 from mus4mc.errors import Mus4mcError
+from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import write_whole
 from mus4mc.model.card import SCALE
 from mus4mc.pipeline.pieces import Tally
@@ -38,11 +41,13 @@ def _is_in_place(track: dict[str, Any]) -> bool:
     return Path(track["path"]).is_file() and fingerprint(track["path"]) == track["fingerprint"]
 
 
-def _is_in_folder(track: dict[str, Any], folder: Path) -> bool:
-    """Under any name."""
-    size = track["fingerprint"].partition(":")[0]
-    same_size = (path for path in folder.iterdir() if path.is_file() and str(path.stat().st_size) == size)
-    return track["fingerprint"] in map(fingerprint, same_size)
+def _twins_in(folder: Path, track: dict[str, Any]) -> Iterator[Path]:
+    """Yield the files that have a track's bytes, under any name."""
+    size = int(track["fingerprint"].partition(":")[0])
+    for path in sorted(folder.iterdir()):
+        with suppress(OSError):  # others' files
+            if path.is_file() and path.stat().st_size == size and fingerprint(path) == track["fingerprint"]:
+                yield path
 
 
 @dataclass(frozen=True)
@@ -110,23 +115,29 @@ class Summary:
         for path in summary_paths(outputs):
             for other in sorted(set(path.parent.glob("*.json")) - {path}):
                 self._supersede(other)
-            # An earlier scan's other tracks keep their labels.
-            own = {track["fingerprint"] for track in self.tracks}
-            earlier = [
-                track for track in (read_summary(path) or {}).get("tracks", ()) if track["fingerprint"] not in own
-            ]
-            kept = [track for track in earlier if _is_in_folder(track, path.parent)]
-            write_whole(path, replace(self, tracks=self.tracks + kept).to_json())
+            write_whole(path, replace(self, tracks=self.tracks + self._surviving(path)).to_json())
 
-    def _not_replaced(self, earlier: dict[str, Any]) -> list[dict[str, Any]]:
-        own = {Path(track["path"]).resolve() for track in self.tracks}
-        return [track for track in earlier.get("tracks", ()) if Path(track["path"]).resolve() not in own]
+    def _is_own(self, path: PathLike) -> bool:
+        return any(os.path.realpath(path) == os.path.realpath(track["path"]) for track in self.tracks)
+
+    def _surviving(self, path: Path) -> list[dict[str, Any]]:
+        """Return the tracks of the summary that is to be replaced which still stand, under their names of today."""
+        others = (read_summary(other) or {} for other in path.parent.glob("*.json") if other != path)
+        spoken_for = {Path(track["path"]).name for summary in others for track in summary.get("tracks", ())}
+        surviving = []
+        for track in (read_summary(path) or {}).get("tracks", ()):
+            twins = [twin for twin in _twins_in(path.parent, track) if not self._is_own(twin)]
+            namesakes = [twin for twin in twins if twin.name == Path(track["path"]).name]
+            renamed = [twin for twin in twins if twin.name not in spoken_for]
+            surviving += [track | {"path": str(twin)} for twin in namesakes or renamed]
+        return surviving
 
     def _supersede(self, path: Path) -> None:
         earlier = read_summary(path) or {}
         # One that was renamed or copied belongs to a track that went with it.
         is_as_written = str(path).removesuffix(".json") in earlier.get("outputs", ())
-        if is_as_written and (kept := self._not_replaced(earlier)) != earlier.get("tracks", []):
+        kept = [track for track in earlier.get("tracks", ()) if not self._is_own(track["path"])]
+        if is_as_written and kept != earlier.get("tracks", []):
             with suppress(Mus4mcError):  # it may be someone else's
                 write_whole(path, json.dumps(earlier | {"tracks": kept}, indent=1) + "\n")
 
