@@ -124,7 +124,7 @@ def check_disk(plan: Plan, output_bytes: list[float], work: Path, whole_pieces: 
     for output, size in zip(plan.settings.outputs, output_bytes, strict=True):
         if output.is_file:
             needs.append((Path(output.path).resolve().parent, size))
-        if whole_pieces or not output.is_file:
+        if whole_pieces or not (output.is_file and output.joiner.appends_in_place):
             needs.append((work, size))
     by_device: Counter[int] = Counter()
     for folder, size in needs:
