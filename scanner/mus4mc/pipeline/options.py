@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ _NOT_OF_THE_COMMAND = ("genome", "progress")
 
 def as_list(value: Any) -> list[Any]:
     """Options that can be repeated take one value or several."""
-    return [value] if isinstance(value, str | os.PathLike) else list(value or ())
+    return [value] if isinstance(value, str | os.PathLike) else [] if value is None else list(value)
 
 
 def _plain(value: Any) -> Any:
@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, Sequence):
+    if isinstance(value, Collection):
         return [_plain(item) for item in value]
     return str(getattr(value, "name", value))
 
@@ -37,7 +37,7 @@ def _command_line(function: Callable[..., Any], given: Mapping[str, Any]) -> str
     """Return the command that does what this call does."""
     words = ["mus4mc", function.__name__, given["genome"]]
     for name, parameter in signature(function).parameters.items():
-        if name not in _NOT_OF_THE_COMMAND and given[name] != parameter.default:
+        if name not in _NOT_OF_THE_COMMAND and given[name] not in (parameter.default, None):
             option = "-o" if name == "output" else f"--{name.replace('_', '-')}"
             for value in given[name] if isinstance(given[name], list) else [given[name]]:
                 words += [option] if value is True else [option, str(value)]
