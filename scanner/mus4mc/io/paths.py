@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from mus4mc.errors import Mus4mcError
+
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 STANDARD_OUTPUT = 1
@@ -27,6 +29,6 @@ def descriptor_of(output: PathLike) -> int | None:
         if path.name.isdecimal() and path.parent.resolve() == descriptors:
             return int(path.name)
         if not path.is_symlink():
-            break
+            return None
         path = path.parent / path.readlink()
-    return None
+    raise Mus4mcError(f"cannot write {output}: it is a link that leads to itself")

@@ -19,11 +19,11 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
     existing = [path for path in inputs if path is not None and Path(path).exists()]
     seen = set()
     for output in outputs:
-        path = Path(output).resolve()
+        is_stream, path = descriptor_of(output) is not None, Path(output).resolve()
         if path in seen:
             raise UsageError(f"{output} is named as an output twice")
         seen.add(path)
-        if descriptor_of(output) is not None:
+        if is_stream:
             continue
         if not path.parent.is_dir():
             raise Mus4mcError(f"cannot write {output}: there is no directory {path.parent}")
