@@ -1,6 +1,6 @@
 """Join pieces into the outputs."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from mus4mc.io.unfinished import take_over
@@ -11,6 +11,7 @@ from mus4mc.pipeline.summary import Summary, check_summary_paths
 from mus4mc.pipeline.work_directory import MERGED_FILE, remove_pieces
 from mus4mc.runtime.progress import Stopwatch
 from mus4mc.tracks import Output
+from mus4mc.tracks.joiner import Joiner
 
 
 class Merger(ExitStack):
@@ -21,27 +22,34 @@ class Merger(ExitStack):
 
     def __init__(self, plan: Plan, resumable: bool = False) -> None:
         super().__init__()
-        self._plan, self._tally, self._joiners = plan, Tally(), []
+        self._plan, self._tally = plan, Tally()
+        self._joiners: list[Joiner] = []
+        self._claims: list[PendingFile] = []  # a later run to the same output removes these
         check_summary_paths(plan.settings.outputs)
         with ExitStack() as opened:
             for output in plan.settings.outputs:
-                file = opened.enter_context(self._open(output, resumable))
+                file = self._open(output, resumable, opened)
                 self._joiners.append(opened.enter_context(output.joiner(file, plan.contigs, plan.label(output))))
             self.push(opened.pop_all())
 
-    def _open(self, output: Output, resumable: bool) -> PendingFile:
-        if output.is_file:
-            take_over(Path(output.path).resolve())
-            if resumable and output.joiner.appends_in_place:
-                return ResumableFile(output.path, self._plan.settings.unfinished_output(Path(output.path)))
-        return open_output(output.path)
+    def _open(self, output: Output, resumable: bool, opened: ExitStack) -> PendingFile:
+        if not output.is_file:
+            return open_output(output.path)
+        path, file = Path(output.path), None
+        if resumable and output.joiner.appends_in_place:
+            file = opened.enter_context(ResumableFile(path, self._plan.settings.unfinished_output(path)))
+        take_over(path.resolve())
+        self._claims.append(claim := opened.enter_context(PendingFile(path)))
+        return file or claim
 
     def take(self, piece: Piece) -> list[int | None]:
         """Return the offset of the piece's data in each output, or None where they would not outlive a failure."""
         offsets: list[int | None] = []
         for joiner, encoded in zip(self._joiners, piece.encoded, strict=True):
             offsets.append(joiner.file.size if isinstance(joiner.file, ResumableFile) else None)
-            joiner.append(encoded)
+            # A reader such as `head` may stop early. That ends the scan only if there are no files to finish.
+            with suppress(BrokenPipeError) if self._claims else nullcontext():
+                joiner.append(encoded)
             joiner.file.flush()
         self._tally.add(piece.tally)
         return offsets
@@ -52,6 +60,8 @@ class Merger(ExitStack):
         plan.genome.check_unchanged()
         for joiner in self._joiners:
             joiner.finish()
+        for claim in self._claims:
+            claim.check_not_taken_over()
         for joiner in self._joiners:
             joiner.publish()
         self._tally.seconds += clock.lap()
