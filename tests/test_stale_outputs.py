@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shlex
+import shutil
 import subprocess
 from datetime import datetime
 from pathlib import Path
@@ -107,3 +108,40 @@ def test_the_time_of_a_merge_covers_its_tasks(genome):
     mus4mc.plan(genome, "a.bw", work="w", tasks=2, model="mus4mcpred")
     tasks = [mus4mc.work("w", task).seconds for task in (1, 2)]
     assert mus4mc.merge("w").seconds >= sum(tasks) > 0
+
+
+def test_a_scan_that_is_overtaken_publishes_nothing(genome, monkeypatch):
+    from mus4mc.pipeline.merging import Merger
+
+    def publish_after_another_scan(merger, clock):
+        monkeypatch.undo(), monkeypatch.chdir(genome_folder)
+        mus4mc.scan(genome, "a.bw", calls="c.bed")
+        winner.append(Path("a.bw").read_bytes())
+        return merger.publish(clock)
+
+    winner, genome_folder = [], Path.cwd()
+    monkeypatch.setattr(Merger, "publish", publish_after_another_scan)
+    with pytest.raises(mus4mc.Mus4mcError, match="another run"):
+        mus4mc.scan(genome, "a.bw", calls="c.bed", strand="+")
+    assert [Path("a.bw").read_bytes()] == winner
+
+
+def test_files_are_finished_when_a_pipe_closes(genome, contigs, mouse):
+    with subprocess.Popen([*COMMAND, "scan", genome, "-q", "-o", "-", "-o", "a.bed"], stdout=subprocess.PIPE) as scan:
+        scan.stdout.readline()
+        scan.stdout.close()
+    assert scan.returncode == 0 and assert_matches_reference("a.bed", contigs, mouse)
+
+
+def test_a_copied_project_does_not_merge_into_the_original(refused, genome, contigs, mouse):
+    Path("one").mkdir()
+    mus4mc.plan(genome, "one/a.bed", work="one/w", tasks=1), mus4mc.work("one/w")
+    shutil.copytree("one", "two")
+    assert "is a copy of" in refused("merge", "two/w")
+    mus4mc.plan(genome, "two/a.bed", work="two/w", tasks=1), mus4mc.merge("two/w")
+    assert assert_matches_reference("two/a.bed", contigs, mouse) and not Path("one/a.bed").exists()
+
+
+def test_a_link_that_leads_to_itself(refused, genome):
+    Path("a.bw").symlink_to("a.bw")
+    assert "leads to itself" in refused("scan", genome, "-o", "a.bw")

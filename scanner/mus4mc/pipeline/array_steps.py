@@ -16,7 +16,14 @@ from mus4mc.pipeline.plan import PIECES, Plan
 from mus4mc.pipeline.running import open_scorer, run_into_pieces
 from mus4mc.pipeline.schedulers import task_from_environment
 from mus4mc.pipeline.summary import Summary
-from mus4mc.pipeline.work_directory import MERGED_FILE, load_plan, planned_model, read_settings, remove_pieces
+from mus4mc.pipeline.work_directory import (
+    MERGED_FILE,
+    check_not_a_copy,
+    load_plan,
+    planned_model,
+    read_settings,
+    remove_pieces,
+)
 from mus4mc.runtime.progress import Stopwatch
 from mus4mc.runtime.resources import worker_count
 from mus4mc.runtime.threads import map_in_order
@@ -125,6 +132,7 @@ def merge(directory: PathLike) -> Summary:
     """Join the pieces into the planned outputs, remove them, and return the scan's summary."""
     clock, folder = Stopwatch(), Path(directory).absolute()
     settings = read_settings(folder)
+    check_not_a_copy(settings, folder)
     if summary := _merged(folder):
         remove_pieces(settings, folder)
         return summary

@@ -40,6 +40,7 @@ class Settings:
     circular: list[int] = field(default_factory=list)
     model_chosen: str = "named"
     genome: str = ""
+    directory: str = ""  # where it was planned
     command: str = ""
     options: dict[str, Any] = field(default_factory=dict)
     identity: str = ""

@@ -35,12 +35,12 @@ def run_scan(options: ScanOptions, work: Path | None, scheduler: "str | Client |
             directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mus4mc-", dir="."))).absolute()
         scorer = scorer_on_cpu(plan, model) if client else ChunkScorer(plan, model)
         if directory:
-            finished = len(pieces_in(directory))
-            check_disk_for_scan(scorer, directory, 1 - finished / plan.chunks.total, whole_pieces=bool(client))
+            share_left = 1 - len(pieces_in(directory)) / plan.chunks.total
+            check_disk_for_scan(scorer, directory, share_left, whole_pieces=bool(client))
             if not work:
                 directory.mkdir(0o700, exist_ok=True)  # the outputs may be private
             save_plan(plan, directory)
-            if finished:
+            if finished := len(pieces_in(directory)):
                 log.info("resuming from %d of %d pieces in %s", finished, plan.chunks.total, directory)
         merger = stack.enter_context(Merger(plan, resumable=not client))
         if client:

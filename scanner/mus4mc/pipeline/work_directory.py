@@ -5,7 +5,7 @@ import json
 import logging
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from mus4mc.io.unfinished import UNFINISHED, take_over
 from mus4mc.io.writing import write_whole
 from mus4mc.model.catalog import find_model
 from mus4mc.pipeline.chunks import Chunks
+from mus4mc.pipeline.pieces import BadPiece
 from mus4mc.pipeline.plan import PIECES, WORK_FORMAT, Plan, Settings
 from mus4mc.runtime.cache import use_kernels_in
 from mus4mc.sequence.stretches import Stretches
@@ -57,6 +58,12 @@ def _is_empty_or_half_made(directory: Path) -> bool:
     return not names or (begun and not any((directory / PIECES).iterdir()))
 
 
+def _has_moved(earlier: Settings, settings: Settings, directory: Path) -> bool:
+    """A work directory that was moved or copied takes its outputs along."""
+    is_default = bool(settings.files) and directory == settings.folder_beside(settings.files[0])
+    return is_default or Path(earlier.directory or directory).resolve() != directory.resolve()
+
+
 def _check_takes(directory: Path, settings: Settings) -> Settings | None:
     """Refuse a folder that is the user's, or holds another unfinished plan. Return the plan that it holds."""
     if not (directory / PLAN_FILE).exists():
@@ -68,10 +75,7 @@ def _check_takes(directory: Path, settings: Settings) -> Settings | None:
         return earlier
     if earlier.identity != settings.identity:
         difference = "another genome, model or options"
-    elif earlier.files != settings.files and all(path.parent.exists() for path in earlier.files):
-        # A default work directory that was moved or copied with its output is still that output's.
-        if settings.files and directory == settings.folder_beside(settings.files[0]):
-            return earlier
+    elif earlier.files != settings.files and not _has_moved(earlier, settings, directory):
         difference = "other outputs"
     else:
         return earlier
@@ -80,16 +84,48 @@ def _check_takes(directory: Path, settings: Settings) -> Settings | None:
     )
 
 
+def _format_1_genome(directory: Path) -> tuple[str, bool]:
+    """Return the FASTA's path, and whether it is untouched since before the first piece was made."""
+    record = json.loads((directory / RECORD).read_bytes())
+    changed = record["stamp"][-1]
+    before_pieces = all(changed < piece.stat().st_mtime_ns for piece in pieces_in(directory))
+    return record["source"], before_pieces and stamp_of(Path(record["source"])) == record["stamp"]
+
+
+def _bring_pieces_up_to_date(plan: Plan, directory: Path) -> None:
+    """Keep the pieces of work format 1 that can be trusted, and remove the others."""
+    trusting = replace(plan)
+    with suppress(OSError, LookupError, ValueError):
+        trusting.trusts_unchecked_pieces = _format_1_genome(directory)[1]
+    for chunk in range(plan.chunks.total):
+        try:
+            plan.write_piece(chunk, trusting.read_piece(chunk))
+        except BadPiece:
+            plan.piece_path(chunk).unlink(missing_ok=True)
+
+
+def check_not_a_copy(settings: Settings, directory: Path) -> None:
+    original = Path(settings.directory or directory)
+    if (original / PLAN_FILE).exists() and not original.samefile(directory):
+        raise Mus4mcError(
+            f"{directory} is a copy of {original}, and a merge would replace that one's outputs; "
+            "run `mus4mc plan` here again, which keeps the pieces"
+        )
+
+
 def save_plan(plan: Plan, directory: Path) -> None:
     """Start a work directory, or take up one that holds the same plan or a finished one."""
-    settings = plan.settings
+    settings, plan.directory = plan.settings, directory
+    settings.directory = str(directory)
     if earlier := _check_takes(directory, settings):
         if earlier.identity != settings.identity:
             remove_pieces(earlier, directory)
+        elif earlier.format_version == 1:
+            _bring_pieces_up_to_date(plan, directory)
         elif earlier.task_borders != settings.task_borders:
             log.warning("%s held the same scan as %d tasks, and now has %d", directory, earlier.tasks, settings.tasks)
     (directory / PIECES).mkdir(parents=True, exist_ok=True)
-    plan.directory, plan.genome.cache = directory, directory / _CACHE
+    plan.genome.cache = directory / _CACHE
     plan.genome.index = plan.genome.index.copy_to(directory)
     renamed = plan.contig_names if plan.contig_names != plan.genome.names else None
     layout = {"stretches": plan.chunks.stretches.rows().ravel().tolist(), "borders": plan.chunks.borders.tolist()}
@@ -103,9 +139,7 @@ def load_plan(directory: Path) -> Plan:
     use_kernels_in(directory / KERNELS)
     try:
         if settings.format_version == 1:
-            record = json.loads((directory / RECORD).read_bytes())
-            settings.genome = record["source"]
-            untouched = stamp_of(Path(settings.genome)) == record["stamp"]
+            settings.genome, untouched = _format_1_genome(directory)
         layout = json.loads((directory / LAYOUT_FILE).read_bytes())
         chunks = Chunks(Stretches.from_rows(layout["stretches"]), np.array(layout["borders"]))
         genome = _planned_genome(settings, directory)
