@@ -29,7 +29,7 @@ from synthetic_genome import MM39_BASES
 from timing import command, genome_of, row, seconds, table
 
 _SAMPLE_BASES, _COMPARED_BASES = 30_000_000, 500_000_000
-_MODEL = "mouse"  # random sequence matches no species
+_MODEL = "mouse"
 
 
 def stages(folder: Path) -> None:

@@ -1,15 +1,20 @@
-"""Write a random genome of any size with mm39's contigs, gaps, GC content and share of masked bases.
+"""Write a random genome of any size with mm39's contigs, gaps, 4-mer composition and share of masked bases.
 
 python benchmarks/synthetic_genome.py mm39-like.fa            # 2.7 Gb
 python benchmarks/synthetic_genome.py small.fa --bases 50000
 """
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
+import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from mus4mc.model.catalog import BUNDLED_FOLDER, COMPOSITIONS_FILE
+from mus4mc.sequence.bases import LETTERS
 
 MM39_BASES = 2_728_222_451
 _CHROMOSOMES = {
@@ -24,8 +29,16 @@ _LINE = 60
 _BLOCK = _LINE << 16
 _MEAN_RUN = 400  # of masked or unmasked bases
 
-# 45.7% GC before four CpGs in five decay to TpG, and 41.7% after.
-_LETTER_OF_BYTE = np.repeat(np.frombuffer(b"ACGT", np.uint8), [69, 63, 54, 70])
+
+def _next_base_table() -> NDArray[np.uint8]:
+    """Return (64, 256) codes: for each 3-mer, the base that follows it in the mouse, by a random byte."""
+    frequencies = np.array(json.loads((BUNDLED_FOLDER / COMPOSITIONS_FILE).read_bytes())["mouse"]).reshape(4, 64).T
+    cumulative = frequencies.cumsum(axis=1) / frequencies.sum(axis=1, keepdims=True)
+    return np.array([np.searchsorted(row, (np.arange(256) + 0.5) / 256) for row in cumulative], np.uint8)
+
+
+_NEXT_BASE = _next_base_table()
+_LETTER_OF_CODE = np.frombuffer(LETTERS.encode(), np.uint8)
 
 
 def mm39_like_contigs(bases: int) -> dict[str, int]:
@@ -36,10 +49,17 @@ def mm39_like_contigs(bases: int) -> dict[str, int]:
     return {name: length for name, length in scaled.items() if length}
 
 
+@numba.njit
+def _markov_chain(draws: NDArray[np.uint8], next_base: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    letters, last_three = np.empty(len(draws), np.uint8), 0
+    for at, draw in enumerate(draws):
+        code = next_base[last_three, draw]
+        letters[at], last_three = _LETTER_OF_CODE[code], last_three >> 2 | code << 4  # first base lowest
+    return letters
+
+
 def _letters(count: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-    letters = _LETTER_OF_BYTE[np.frombuffer(rng.bytes(count), np.uint8)]
-    cpgs = np.flatnonzero((letters[:-1] == ord("C")) & (letters[1:] == ord("G")))
-    letters[cpgs[rng.random(len(cpgs)) < 0.8]] = ord("T")
+    letters = _markov_chain(np.frombuffer(rng.bytes(count), np.uint8), _NEXT_BASE)
     runs = count // _MEAN_RUN + 1
     letters |= np.repeat((rng.random(runs) < 0.44).astype(np.uint8) * np.uint8(32), _MEAN_RUN)[:count]
     return letters

@@ -243,5 +243,7 @@ def test_doctor_and_models(run):
         ["onnxruntime", "cpu", "ok"],
     ]
     cards = json.loads(run("models", "--json").out)
-    assert [card["name"] for card in cards if Path(card["path"]).is_file()] == [*FUSED, "deep5hmc"]
-    assert len(run("models").out.splitlines()) == 5
+    assert [card["name"] for card in cards if Path(card["path"]).is_file()] == [
+        *("mouse", "worm", "fly", "arabidopsis", "yeast", "ecoli", "mus4mcpred", "multiscale", "deep5hmc")
+    ]
+    assert len(run("models").out.splitlines()) == 10

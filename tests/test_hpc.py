@@ -93,7 +93,7 @@ def test_an_array_gives_the_bytes_of_a_scan(run, genome, plain, monkeypatch, tas
 
 def test_tasks_are_balanced_by_sites_not_by_length():
     genome = write_fasta("g.fa", {"gap": "N" * 600_000, "full": "AC" * 160_000})
-    mus4mc.plan(genome, "a.bw", work="w", tasks=4)
+    mus4mc.plan(genome, "a.bw", work="w", tasks=4, model="mouse")
     assert [mus4mc.work("w", task).sites for task in (1, 2, 3, 4)] == [pytest.approx(40_000, abs=12_000)] * 4
 
 
