@@ -74,7 +74,7 @@ def test_a_model_that_lost_its_checksum_is_refused_and_a_saved_copy_is_not(writt
 
 
 def test_a_zeroed_block_in_a_released_model_is_refused(refused, genome):
-    damaged = overwritten(RELEASED, 16 * 4096, bytes(4096))
+    damaged = overwritten(RELEASED, 65_000, bytes(512))
     assert "is damaged" in refused("scan", genome, "-o", "a.bw", "--model", damaged)
 
 

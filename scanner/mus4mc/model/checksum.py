@@ -5,8 +5,8 @@ import hashlib
 CHECKSUM_KEY = "mus4mc.sha256"
 BLANK_CHECKSUM = "0" * 64
 
-# Files of format 1 have no checksum. No sound one has this many zero bytes in a row, and a lost disk block does.
-_ZEROED_BLOCK = bytes(2048)
+# Files of format 1 have no checksum. Those of each architecture have at most 300 zero bytes in a row.
+_ZEROED_BLOCK = bytes(512)  # the smallest sector of a disk
 
 
 def _with_digest(content: bytes, stated: str) -> bytes:
