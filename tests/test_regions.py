@@ -61,8 +61,6 @@ def test_gzipped_exclusions_may_name_other_contigs(run, genome, contigs, mouse):
         ("chr1\t-5\t10\n", "line 1: the coordinate '-5'"),
         ("chr1\t50\t10\n", "line 1: 50 to 10 is not an interval"),
         ("chr1:100-900\nchr1:1100-1900\n" + CLEAN, "line 1: a BED row needs"),
-        ("chr1\t1\t5\ta\t0\t+\nchr1\t7\t9\tb\t0\tup\n", "line 2: the strand 'up'"),
-        ("chr1\t1\t5\ta\t0\t+\nchr1\t7\t9\tb\t0\t\n", "line 2: the strand ''"),
         (CLEAN + "#N/A\t1\t5\n", "line 4: genome.fa has no contig '#N/A'"),
         ("chr1\t50\n" + CLEAN, "line 1: a BED row needs"),
         ("chr1\tNA\tNA\nchr1\t1\t5\n", "line 1: the coordinate 'NA'"),
@@ -77,6 +75,13 @@ def test_bad_bed(refused, genome, content, cause):
     Path("r.bed").write_text(content)
     message = refused("scan", genome, "-o", "a.bw", "--regions", "r.bed")
     assert "r.bed" in message and cause in message
+
+
+@pytest.mark.parametrize("cell", ["up", ""])
+def test_an_unreadable_strand_is_refused_where_strands_matter(refused, genome, cell):
+    Path("r.bed").write_text(f"chr1\t100\t500\ta\t0\t+\nchr1\t700\t900\tb\t0\t{cell}\n")
+    assert mus4mc.scan(genome, "a.bw", regions="r.bed").sites_scored
+    assert f"line 2: the strand {cell!r}" in refused("summarize", "a.bw", "--regions", "r.bed", "--upstream", 50)
 
 
 def test_a_header_says_where_the_strand_is():
