@@ -234,7 +234,7 @@ def test_sigkill_at_random_moments(run, larger):
 def test_a_full_disk_loses_no_finished_work(larger):
     script = """
         mount -t tmpfs -o size=5m none small
-        "$@" scan larger.fa -o small/a.bw 2>&1; echo "status $?"
+        "$@" scan larger.fa -o small/a.bw --model mouse 2>&1; echo "status $?"
         mount -o remount,size=60m small; "$@" plan larger.fa -o a.bw --work small/w --tasks 1 >/dev/null
         mount -o remount,size=9m small; "$@" work small/w 2>&1; echo "status $?"
         ls -i small/w/pieces | sort >before
