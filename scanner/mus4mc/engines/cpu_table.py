@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc.engines.base import Engine, sigmoid
-from mus4mc.engines.simd import aligned_copy, at_least, load, store, to_floats, total
+from mus4mc.engines.simd import aligned_copy, at_least, load, to_floats, total
 from mus4mc.model.stages import Floats, Stages, fixed_point
 from mus4mc.runtime.jit import kernel, unsigned
 from mus4mc.sequence.bases import Codes, Positions
@@ -13,7 +13,6 @@ from mus4mc.sequence.bases import Codes, Positions
 K, STRIDE, STEPS = 5, 3, 13
 UNITS = 32  # of int16: 64 bytes
 TABLE = 4**K * UNITS
-_SITES_AT_ONCE = 128
 
 
 @kernel
@@ -26,20 +25,12 @@ def _logits(codes: Codes, starts: Positions, tables: NDArray[np.int16], weights:
         rows[unsigned(i)] = kmer * UNITS
     logits = np.empty(len(starts), np.float32)
     out = load(weights, 0, UNITS)
-    # Short loops in place of one long one let the CPU wait for many sites' rows at once: a third quicker on Zen 3.
-    hidden = np.empty(_SITES_AT_ONCE * UNITS, np.int16)
-    for first in range(0, len(starts), _SITES_AT_ONCE):
-        count = min(_SITES_AT_ONCE, len(starts) - first)
-        for site in range(count):
-            store(hidden, site * UNITS, load(tables, rows[unsigned(starts[unsigned(first + site)])], UNITS))
-        for site in range(count):
-            start, summed = starts[unsigned(first + site)], load(hidden, site * UNITS, UNITS)
-            for step in range(1, STEPS):
-                summed += load(tables, step * TABLE + rows[unsigned(start + step * STRIDE)], UNITS)
-            store(hidden, site * UNITS, summed)
-        for site in range(count):
-            active = to_floats(at_least(load(hidden, site * UNITS, UNITS), 0))
-            logits[unsigned(first + site)] = total(active * out) + bias
+    for site in range(len(starts)):
+        start = starts[site]
+        hidden = load(tables, rows[unsigned(start)], UNITS)
+        for step in range(1, STEPS):
+            hidden += load(tables, step * TABLE + rows[unsigned(start + step * STRIDE)], UNITS)
+        logits[site] = total(to_floats(at_least(hidden, 0)) * out) + bias
     return logits
 
 
