@@ -24,7 +24,7 @@ from mus4mc.io.paths import PathLike
 from mus4mc.io.reading import reading
 from mus4mc.io.tables import TextOutput
 from mus4mc.sequence.bases import Positions
-from mus4mc.sequence.stretches import Stretches, cut_at_multiples, union, whole_contigs
+from mus4mc.sequence.stretches import Stretches, cut_at_multiples, genome_key, whole_contigs
 from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.bigwig_sections import BigWigSections, Section
 from mus4mc.tracks.formats import reader_for
@@ -78,9 +78,10 @@ class TrackReader(ExitStack, ABC):
             return self._overlapping(contig, start, end)
 
     def _sections_over(self, stretches: Stretches) -> Iterator[Section]:
-        lengths = np.full(stretches.contig.max() + 1, LAST_POSITION) if self.lengths is None else self.lengths
-        reads = cut_at_multiples(union(stretches.widened(_NEAR // 2), lengths), _LONGEST_READ)
-        for contig, start, end in reads:
+        gaps = genome_key(stretches.contig, stretches.start)[1:] - genome_key(stretches.contig, stretches.end)[:-1]
+        apart = gaps > _NEAR
+        firsts, lasts = stretches[np.append(True, apart)], stretches[np.append(apart, True)]
+        for contig, start, end in cut_at_multiples(Stretches(firsts.contig, firsts.start, lasts.end), _LONGEST_READ):
             starts, ends, values = self._overlapping(self.names[contig], start, end)
             yield Section(contig, starts, ends - starts, values)
 
