@@ -6,7 +6,6 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
-import figwig
 import numpy as np
 import pysam
 from numpy.lib.stride_tricks import sliding_window_view
@@ -64,6 +63,8 @@ def _rows(scored: Scored) -> Iterator[tuple[str, int, int, float]]:
 
 def write_figwig(path: Path, lengths: dict[str, int], scored: Iterable[Scored], threads: int, zooms: int = 10) -> None:
     """The fastest bigWig library, on its fastest engine, given the form of input that it writes fastest."""
+    import figwig  # the engines' benchmark must run without it
+
     with figwig.BigWigWriter(path, lengths, zooms=zooms, level=1, engine="isal", n_jobs=threads) as file:
         for name, positions, values in scored:
             file.write(name, positions, values[:, None], missing=np.nan)
