@@ -163,7 +163,7 @@ def test_a_scan_with_no_calls_writes_valid_empty_files():
 def test_many_contigs_can_be_queried(count):
     text = random_sequence(count + 100)
     contigs = {f"s{n}": text[n : n + 100] for n in range(count)}
-    mus4mc.scan(write_fasta("g.fa", contigs), ["a.bw", "a.bg.gz"])
+    mus4mc.scan(write_fasta("g.fa", contigs), ["a.bw", "a.bg.gz"], model="mouse")
     with (
         pyBigWig.open("a.bw") as first,
         pybigtools.open("a.bw") as second,
