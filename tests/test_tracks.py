@@ -174,7 +174,7 @@ def test_many_contigs_can_be_queried(count):
         for name in list(contigs)[:: count // 7]:
             starts = [at for at in range(20, 80) if contigs[name][at] in "CG"]
             assert [record[0] for record in first.intervals(name)] == starts
-            assert [record[0] for record in second.records(name)] == ours.sites(name, 0, 100)[0].tolist() == starts
+            assert [record[0] for record in second.records(name)] == ours.records(name, 0, 100)[0].tolist() == starts
             assert [int(line.split()[1]) for line in tabix.fetch(name)] == starts
             assert next(second.zoom_records(250, name))[2]["bases_covered"] == len(starts)
 
