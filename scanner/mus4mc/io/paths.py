@@ -17,6 +17,10 @@ def extension(path: PathLike) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
+def is_bgzipped(output: PathLike) -> bool:
+    return str(output).lower().endswith(".gz")
+
+
 def descriptor_of(output: PathLike) -> int | None:
     """Return the open file that `-`, /dev/stdout or /dev/fd/N stands for, or None for an ordinary name.
 

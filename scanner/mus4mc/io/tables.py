@@ -5,7 +5,7 @@ from typing import Self
 
 from mus4mc.errors import UsageError
 from mus4mc.io import bgzf
-from mus4mc.io.paths import PathLike, extension
+from mus4mc.io.paths import PathLike, extension, is_bgzipped
 from mus4mc.io.writing import open_output, remove_indexes
 
 _FORMULA_START = re.compile(r'\n(?=[-=+@"].)')
@@ -23,7 +23,7 @@ class TextOutput:
     """A table or VCF: bgzipped if its name ends in .gz, and under that name only once published."""
 
     def __init__(self, path: PathLike) -> None:
-        self._file, self._bgzipped = open_output(path), str(path).lower().endswith(".gz")
+        self._file, self._bgzipped = open_output(path), is_bgzipped(path)
 
     def encode(self, text: bytes | memoryview) -> bytes | memoryview:
         """Return the bytes for `write_encoded`. Any thread may call it."""

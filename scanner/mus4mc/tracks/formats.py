@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mus4mc.errors import UsageError
-from mus4mc.io.paths import STANDARD_OUTPUT, STANDARD_STREAM, PathLike, descriptor_of, extension
+from mus4mc.io.paths import STANDARD_OUTPUT, STANDARD_STREAM, PathLike, descriptor_of, extension, is_bgzipped
 
 if TYPE_CHECKING:
     from mus4mc.tracks.joiner import Joiner
@@ -51,13 +51,9 @@ def extensions_for(content: str) -> str:
 def format_of(path: PathLike) -> str:
     """Return the format that a file's extension names, in any case."""
     for name, row in FORMATS.items():
-        if extension(path) in map(str.lower, row.extensions) and (row.is_text or not _is_bgzipped(path)):
+        if extension(path) in map(str.lower, row.extensions) and (row.is_text or not is_bgzipped(path)):
             return name
     raise UsageError(f"{path}: unknown extension; use {extensions_for('calls')}")
-
-
-def _is_bgzipped(path: PathLike) -> bool:
-    return str(path).lower().endswith(".gz")
 
 
 def _code(name: str) -> Any:
@@ -82,7 +78,7 @@ class Output:
             if descriptor != STANDARD_OUTPUT or Path(path).suffix not in ("", *FORMATS[_STREAM_FORMAT].extensions):
                 raise UsageError(f"{path} is a stream; a track goes to a file, or with - as BED to standard output")
             return cls(STANDARD_STREAM, content, _STREAM_FORMAT, False)
-        return cls(str(Path(path).absolute()), content, format_of(path), _is_bgzipped(path))
+        return cls(str(Path(path).absolute()), content, format_of(path), is_bgzipped(path))
 
     def check_content(self) -> None:
         if self.content not in FORMATS[self.format].contents:
