@@ -1,5 +1,6 @@
 """Where a model's file is. Kept apart from `loading`, since a merge has no use for ONNX Runtime."""
 
+import hashlib
 from pathlib import Path
 
 from mus4mc.errors import Mus4mcError
@@ -25,3 +26,8 @@ def find_model(model: PathLike) -> tuple[str, Path]:
     if not path.is_file():
         raise Mus4mcError(f"{model} is neither a file nor a bundled model ({', '.join(BUNDLED)})")
     return str(model if model in BUNDLED else path), path
+
+
+def digest_of(path: Path) -> str:
+    """Return the SHA-256 of a model file, without opening it as a model."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()

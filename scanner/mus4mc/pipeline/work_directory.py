@@ -1,6 +1,5 @@
 """The work directory, which keeps a plan and its pieces. Only what mus4mc wrote there is ever replaced or removed."""
 
-import hashlib
 import json
 import logging
 import shutil
@@ -15,7 +14,7 @@ from mus4mc.inputs.genome import Genome
 from mus4mc.inputs.genome_index import INDEX_FILES, RECORD, GenomeIndex, cached_index, stamp_of
 from mus4mc.io.unfinished import UNFINISHED, take_over
 from mus4mc.io.writing import write_whole
-from mus4mc.model.catalog import find_model
+from mus4mc.model.catalog import digest_of, find_model
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.pieces import BadPiece
 from mus4mc.pipeline.plan import PIECES, WORK_FORMAT, Plan, Settings
@@ -161,7 +160,7 @@ def _planned_genome(settings: Settings, directory: Path) -> Genome:
 
 
 def _is_planned_model(path: Path, settings: Settings) -> bool:
-    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == settings.model_sha256
+    return path.is_file() and digest_of(path) == settings.model_sha256
 
 
 def keep_model(directory: Path, content: bytes) -> None:

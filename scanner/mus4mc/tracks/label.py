@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from mus4mc.io.paths import PathLike
-from mus4mc.model.catalog import BUNDLED, find_model
+from mus4mc.model.catalog import BUNDLED, digest_of, find_model
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +74,7 @@ def _carried_label(track: Path) -> TrackLabel | None:
 
 
 def _bundled_name(sha256: str) -> str | None:
-    digests = ((name, hashlib.sha256(find_model(name)[1].read_bytes()).hexdigest()) for name in BUNDLED)
-    return next((name for name, digest in digests if digest == sha256), None)
+    return next((name for name in BUNDLED if digest_of(find_model(name)[1]) == sha256), None)
 
 
 def _labels_in(summaries: list[dict[str, Any]], track: Path) -> list[TrackLabel]:
