@@ -17,7 +17,6 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from mus4mc.errors import Mus4mcError
 from mus4mc.io import bgzf
 from mus4mc.io.reading import reading
 from mus4mc.io.unfinished import is_being_written_in, remove_abandoned
@@ -101,9 +100,7 @@ def _bgzf_index(path: Path) -> bytes | None:
                 return None
             blocks.append(struct.pack("<QQ", file.tell() - len(header), unpacked))
             file.seek(size - len(header) - 4, 1)
-            unpacked += (last_size := int.from_bytes(file.read(4), "little"))
-    if blocks and last_size:
-        raise Mus4mcError(f"{path} is truncated: bgzip's end-of-file block is missing")
+            unpacked += int.from_bytes(file.read(4), "little")
     return struct.pack("<Q", len(blocks) - 1) + b"".join(blocks[1:]) if blocks else None
 
 
