@@ -19,7 +19,7 @@ from mus4mc.pipeline.schedulers import task_from_environment
 from mus4mc.pipeline.work_directory import load_plan
 from mus4mc.runtime.progress import Stopwatch
 from mus4mc.runtime.resources import worker_count
-from reference import write_fasta
+from reference import random_sequence, write_fasta
 from synthetic_genome import mm39_like_contigs, write_genome
 
 OUTPUTS = ["-o", "a.bw", "-o", "a.bg.gz", "--calls", "c.bed", "--density", "d.bw"]
@@ -189,6 +189,35 @@ def test_a_stopped_scan_keeps_the_old_output_and_resumes(run, larger, number):
     assert f"resuming from {finished} of" in run(*arguments).err
     resumed = Path("a.bw").read_bytes()
     assert "resuming" not in run(*arguments).err and Path("a.bw").read_bytes() == resumed
+
+
+@pytest.mark.parametrize("step", ["scan", "scan --work", "plan", "work", "merge"])
+def test_a_kill_between_any_two_changes_to_the_disk(run, tmp_path, monkeypatch, step):
+    genome = write_fasta(tmp_path / "g.fa", {"chr1": random_sequence(20_000, seed=4)})
+    array = {
+        "plan": ["plan", genome, *OUTPUTS, "--work", "w", "--tasks", 1],
+        "work": ["work", "w", "--workers", 1],
+        "merge": ["merge", "w"],
+    }
+    scan = ["scan", genome, *OUTPUTS, "--workers", 1, *["--work", "w"] * (step == "scan --work")]
+    steps, first = (list(array.values()), list(array).index(step)) if step in array else ([scan], 0)
+    folder, states = tmp_path / "folder", tmp_path / "states"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    assert run("scan", genome, *OUTPUTS).status == 0
+    expected = take_outputs()
+    assert all(run(*earlier).status == 0 for earlier in steps[:first])
+    shell(sys.executable, Path(__file__).with_name("every_moment.py"), states, *steps[first])
+    assert len(list(states.iterdir())) > 4
+    for state in states.iterdir():
+        shutil.rmtree(folder)
+        shutil.copytree(state, folder)
+        os.chdir(folder)
+        for rerun in steps[first:]:
+            result = run(*rerun)
+            assert result.status == 0, (state, result.err)
+        assert take_outputs() == expected and not pieces(), state
+        assert not [*Path().glob("*.work-*"), *Path().glob(".*.part")], state
 
 
 @pytest.mark.slow

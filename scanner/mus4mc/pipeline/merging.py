@@ -7,7 +7,7 @@ from mus4mc.io.unfinished import take_over
 from mus4mc.io.writing import PendingFile, ResumableFile, open_output, write_whole
 from mus4mc.pipeline.pieces import Piece, Tally
 from mus4mc.pipeline.plan import Plan
-from mus4mc.pipeline.summary import Summary, check_summary_paths
+from mus4mc.pipeline.summary import Summary, check_summary_paths, summary_paths
 from mus4mc.pipeline.work_directory import MERGED_FILE, remove_pieces
 from mus4mc.runtime.progress import Stopwatch
 from mus4mc.tracks import Output
@@ -30,6 +30,8 @@ class Merger(ExitStack):
             for output in plan.settings.outputs:
                 file = self._open(output, resumable, opened)
                 self._joiners.append(opened.enter_context(output.joiner(file, plan.contigs, plan.label(output))))
+            for summary in summary_paths(plan.settings.outputs):
+                take_over(summary.resolve())
             self.push(opened.pop_all())
 
     def _open(self, output: Output, resumable: bool, opened: ExitStack) -> PendingFile:

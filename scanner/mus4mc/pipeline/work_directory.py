@@ -200,8 +200,8 @@ def remove_pieces(settings: Settings, directory: Path) -> None:
 
 
 def remove_work_directory(directory: Path) -> None:
-    """Call it after `remove_pieces`."""
-    for name in (PLAN_FILE, MERGED_FILE, LAYOUT_FILE, *INDEX_FILES):
-        (directory / name).unlink(missing_ok=True)
+    """Call it after `remove_pieces`. The plan goes last: without it, what a kill leaves would pass for the user's."""
+    for name in (LAYOUT_FILE, *INDEX_FILES, MERGED_FILE, PLAN_FILE):
         take_over(directory / name)
+        (directory / name).unlink(missing_ok=True)
     _remove_if_empty(directory)
