@@ -1,5 +1,6 @@
 """Our files, through other people's readers."""
 
+import gzip
 import json
 import random
 import shutil
@@ -16,7 +17,8 @@ import pytest
 
 import mus4mc
 from conftest import shell
-from mus4mc.io.compression import deflate
+from mus4mc.io import bgzf
+from mus4mc.io.compression import ZLIB, deflate_blocks
 from mus4mc.io.writing import PendingFile
 from mus4mc.tracks import Output
 from mus4mc.tracks.label import TrackLabel
@@ -132,11 +134,25 @@ def test_compression_is_the_same_on_every_thread():
 
     def compress_all(_):
         together.wait()
-        return [deflate(memoryview(block.tobytes())) for block in blocks]
+        packed, borders = deflate_blocks(blocks.tobytes(), np.arange(len(blocks) + 1) * blocks[0].nbytes, ZLIB)
+        return [block.tobytes() for block in np.split(packed, borders[1:-1])]
 
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(compress_all, range(3))
     assert all(other == first for other in others) and zlib.decompress(first[0]) == blocks[0].tobytes()
+
+
+@pytest.mark.parametrize("kinds", [2, 256], ids=["compressible", "random"])
+def test_blocks_of_any_size_inflate_to_their_bytes(kinds):
+    sizes = [0, 1, 4, 5, 2047, 2048, 2049, 65_535, 65_536, 300_000, 0]
+    data = np.random.default_rng(0).integers(0, kinds, sum(sizes), np.uint8)
+    packed, borders = deflate_blocks(data.data, np.cumsum([0, *sizes]), ZLIB)
+    blocks = [zlib.decompress(block) for block in np.split(packed, borders[1:-1])]
+    assert list(map(len, blocks)) == sizes and b"".join(blocks) == data.tobytes()
+    for history_bits in (6, 15):
+        packed, borders = bgzf.compress_blocks(data.data, history_bits)
+        assert gzip.decompress(packed) == data.tobytes()
+        assert [bgzf.block_size(bytes(packed[at : at + 18])) for at in borders[:-1]] == np.diff(borders).tolist()
 
 
 def test_a_deep_block_tree():

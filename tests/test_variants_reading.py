@@ -106,7 +106,7 @@ def test_other_encodings_are_named(refused, genome):
 
 
 def test_bgzf_that_is_cut_between_blocks(refused, genome):
-    Path("v.vcf.gz").write_bytes(b"".join(bgzf.compress_blocks(memoryview(CLEAN.encode()))))
+    Path("v.vcf.gz").write_bytes(bgzf.compress_blocks(CLEAN.encode())[0])
     assert "truncated" in refused("variants", "v.vcf.gz", "--genome", genome, "-o", "out.vcf")
 
 

@@ -1,21 +1,23 @@
 """BGZF: gzip in blocks that can be found and read alone (SAM specification, section 4.1)."""
 
-from mus4mc.io.compression import deflate
+import numpy as np
+from numpy.typing import NDArray
 
 BLOCK_TEXT = 0xFF00
 _HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 HEADER_SIZE = len(_HEADER) + 2
-_AS_GZIP, _PLAIN_HEADER_SIZE = 16, 10
 END_OF_FILE = _HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
-def compress_blocks(text: memoryview, history_bits: int = 15) -> list[bytes]:
-    """Return a block for each `BLOCK_TEXT` bytes, and no end-of-file block."""
-    blocks = []
-    for at in range(0, len(text), BLOCK_TEXT):
-        body = deflate(text[at : at + BLOCK_TEXT], _AS_GZIP + history_bits)[_PLAIN_HEADER_SIZE:]
-        blocks.append(_HEADER + (HEADER_SIZE + len(body) - 1).to_bytes(2, "little") + body)
-    return blocks
+def compress_blocks(text: bytes | memoryview, history_bits: int = 15) -> tuple[memoryview, NDArray[np.int64]]:
+    """Return a block for each `BLOCK_TEXT` bytes, with no end-of-file block, and the borders between them."""
+    from mus4mc.io.compression import GZIP_TRAILER_ONLY, deflate_blocks  # readers of this module need no Numba
+
+    cuts = np.append(np.arange(0, len(text), BLOCK_TEXT), len(text))
+    blocks, borders = deflate_blocks(text, cuts, GZIP_TRAILER_ONLY, history_bits, header=_HEADER + bytes(2))
+    size_at = borders[:-1] + len(_HEADER)
+    blocks[size_at + 1], blocks[size_at] = np.divmod(borders[1:] - borders[:-1] - 1, 256)
+    return blocks.data, borders
 
 
 def block_size(header: bytes) -> int | None:

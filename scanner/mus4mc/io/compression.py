@@ -1,21 +1,84 @@
-"""Deflate through ISA-L, with the same bytes on every thread and in every run."""
+"""Deflate through ISA-L, with the same bytes on every thread and in every run.
 
-import zlib
+A kernel calls the copy of ISA-L that python-isal loads, since its Python functions take the GIL four times a block.
+The names and numbers are those of ISA-L's `igzip_lib.h`.
+"""
 
+import ctypes
+from typing import Any
+
+import numpy as np
 from isal import isal_zlib
+from llvmlite import binding
+from numba import types
+from numpy.typing import NDArray
 
+from mus4mc.runtime.jit import kernel
+
+Bytes = NDArray[np.uint8]
+Borders = NDArray[np.int64]
+
+GZIP_TRAILER_ONLY, ZLIB = 2, 3  # wrappers
+_NO_FLUSH, _SYNC_FLUSH = 0, 1
+_STATIC_CODES = 2
+_LEVEL_1_BUFFER = 276 << 10
 _OPENING = 4
-_WORTH_COMPRESSING = 2048  # below this, building the codes takes ten times as long as storing, to save a fifth
+_WORTH_OWN_CODES = 2048  # for fewer bytes, building codes takes far longer than compressing
+_MOST_FRAMING = 512
+
+_STREAM = np.dtype(
+    [
+        *(("next_in", "u8"), ("avail_in", "u4"), ("total_in", "u4")),
+        *(("next_out", "u8"), ("avail_out", "u4"), ("total_out", "u4")),
+        *(("hufftables", "u8"), ("level", "u4"), ("level_buf_size", "u4"), ("level_buf", "u8")),
+        *(("end_of_stream", "u2"), ("flush", "u2"), ("gzip_flag", "u2"), ("hist_bits", "u2")),
+        ("internal_state", "u1", 1 << 18),  # three times what it needs
+    ]
+)
 
 
-def deflate(data: memoryview, wbits: int = 15) -> bytes:
-    """Compress bytes. `wbits` picks the window and the wrapper, as in zlib.
+def _from_isal(name: str, signature: Any) -> Any:
+    function = ctypes.CDLL(isal_zlib.__file__)[name]
+    binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+    return types.ExternalFunction(name, signature)
 
-    When ISA-L's fast loop opens a stream, its output depends on where the stream lies in memory, and about
-    one block in a thousand varies. Flushing a few bytes first keeps that loop from opening it.
-    """
-    if len(data) < _WORTH_COMPRESSING:
-        return zlib.compress(data, 0, wbits)
-    stream = isal_zlib.compressobj(1, wbits=wbits)
-    opening = stream.compress(data[:_OPENING]) + stream.flush(isal_zlib.Z_SYNC_FLUSH)
-    return b"".join((opening, stream.compress(data[_OPENING:]), stream.flush()))
+
+_isal_init = _from_isal("isal_deflate_init", types.void(types.uintp))
+_isal_set_codes = _from_isal("isal_deflate_set_hufftables", types.intc(types.uintp, types.uintp, types.intc))
+_isal_deflate = _from_isal("isal_deflate", types.intc(types.uintp))
+
+
+@kernel
+def _deflate(data: Bytes, borders: Borders, wrapper: int, history_bits: int, header: Bytes) -> Any:
+    count, size = len(borders) - 1, borders[-1] - borders[0]
+    out = np.empty(size + size // 8 + count * (len(header) + _MOST_FRAMING), np.uint8)
+    memory, level_buffer = np.empty(1, _STREAM), np.empty(_LEVEL_1_BUFFER, np.uint8)
+    ends = np.zeros(count + 1, np.int64)
+    for block in range(count):
+        stream, address = memory[0], memory.ctypes.data  # in the loop, since Numba frees an array after its last use
+        for i, byte in enumerate(header):
+            out[ends[block] + i] = byte
+        text, room = data[borders[block] : borders[block + 1]], out[ends[block] + len(header) :]
+        _isal_init(address)
+        stream.next_in, stream.next_out, stream.avail_out = text.ctypes.data, room.ctypes.data, min(len(room), 1 << 31)
+        stream.gzip_flag, stream.hist_bits = wrapper, history_bits
+        if len(text) < _WORTH_OWN_CODES:
+            failed = _isal_set_codes(address, 0, _STATIC_CODES)
+        else:
+            # If level 1's fast loop opens a stream, about one block in a thousand varies with the stream's address.
+            stream.level, stream.level_buf, stream.level_buf_size = 1, level_buffer.ctypes.data, len(level_buffer)
+            stream.avail_in, stream.flush = _OPENING, _SYNC_FLUSH
+            failed = _isal_deflate(address)
+        stream.avail_in, stream.flush, stream.end_of_stream = len(text) - stream.total_in, _NO_FLUSH, 1
+        if failed or _isal_deflate(address) or stream.avail_in or not stream.avail_out:
+            raise RuntimeError("ISA-L could not compress a block")
+        ends[block + 1] = ends[block] + len(header) + stream.total_out
+    return out[: ends[-1]], ends
+
+
+def deflate_blocks(
+    data: bytes | memoryview, borders: Borders, wrapper: int, history_bits: int = 15, header: bytes = b""
+) -> tuple[Bytes, Borders]:
+    """Compress the bytes between each two borders, after a `header`. Return the blocks and their borders."""
+    read_only = np.frombuffer(memoryview(data).toreadonly(), np.uint8)  # or Numba would compile it for both kinds
+    return _deflate(read_only, borders, wrapper, history_bits, np.frombuffer(header, np.uint8))

@@ -27,7 +27,7 @@ class TextOutput:
 
     def encode(self, text: bytes | memoryview) -> bytes | memoryview:
         """Return the bytes for `write_encoded`. Any thread may call it."""
-        return b"".join(bgzf.compress_blocks(memoryview(text))) if self._bgzipped else text
+        return bgzf.compress_blocks(text)[0] if self._bgzipped else text
 
     def write_encoded(self, data: bytes | memoryview) -> None:
         self._file.write(data)

@@ -73,7 +73,7 @@ def _summarise(records: Any, level: int) -> Any:
 def encode_bigwig(records: Records, binned: bool) -> Encoded:
     """`binned` records are wider than one base."""
     words, edges, extents = _sections(tuple(records), binned)
-    encoded = compress("data", words, edges.tolist(), extents)
+    encoded = compress("data", words, edges, extents)
     levels = fine_levels(binned)
     summaries = _summarise(tuple(records), levels[0])
     for level, coarser in zip(levels, (*levels[1:], UNCOMPRESSED_LEVEL), strict=True):

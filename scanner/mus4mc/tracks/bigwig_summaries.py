@@ -1,12 +1,11 @@
 """Coarsen and compress zoom summaries, in kernels, since NumPy would hold the GIL for it."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.io.compression import deflate
+from mus4mc.io.compression import ZLIB, Borders, deflate_blocks
 from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel
 from mus4mc.tracks.bigwig_zoom import BASES, CONTIG, END, LEAF, LEAST, MOST, SQUARES, START, SUM, Summaries
@@ -56,19 +55,17 @@ def _blocks(summaries: Summaries, words: NDArray[np.uint32], floats: NDArray[np.
     return borders, extents
 
 
-def compress(name: str, words: NDArray[np.uint32], borders: list[int], extents: NDArray[np.int64]) -> Encoded:
+def compress(name: str, words: NDArray[np.uint32], borders: Borders, extents: NDArray[np.int64]) -> Encoded:
     """Return the blocks between `borders`, and their index entries with offsets from the first."""
-    view = words.ravel().view(np.uint8).data
-    blocks = [deflate(view[4 * start : 4 * end]) for start, end in pairwise(borders)]
-    sizes = np.fromiter(map(len, blocks), np.uint64, len(blocks))
-    leaves = np.empty(len(blocks), LEAF)
+    blocks, offsets = deflate_blocks(words.ravel().view(np.uint8).data, 4 * borders, ZLIB)
+    leaves = np.empty(len(extents), LEAF)
     leaves["first_contig"], leaves["start"], leaves["last_contig"], leaves["end"] = extents.T
-    leaves["offset"], leaves["size"] = sizes.cumsum() - sizes, sizes
-    return {name: b"".join(blocks), f"{name}.leaves": leaves.tobytes()}
+    leaves["offset"], leaves["size"] = offsets[:-1], offsets[1:] - offsets[:-1]
+    return {name: blocks.data, f"{name}.leaves": leaves.tobytes()}
 
 
 def encode_level(summaries: Summaries, level: int) -> Encoded:
     words = np.empty(summaries.shape, np.uint32)
     borders, extents = _blocks(summaries, words, words.view(np.float32))
-    blocks = compress(f"zoom{level}", words, borders.tolist(), extents)
+    blocks = compress(f"zoom{level}", words, borders, extents)
     return blocks | {f"zoom{level}.count": len(summaries).to_bytes(4, "little")}

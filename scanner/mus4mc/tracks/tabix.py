@@ -79,7 +79,7 @@ class TabixJoiner(Joiner):
         self.file.write(bgzf.END_OF_FILE)
         super().finish()
         # Written after the data, since htslib warns of an index that is older.
-        self._index.write(b"".join(bgzf.compress_blocks(memoryview(header + b"".join(indexes.values())))))
+        self._index.write(bgzf.compress_blocks(header + b"".join(indexes.values()))[0])
         self._index.write(bgzf.END_OF_FILE)
         self._index.save()
 

@@ -46,28 +46,27 @@ class TextEncoder:
         self._names, self._name_borders = pack_names(names)
         self._longest_line = int(np.diff(self._name_borders).max()) + _LONGEST_AFTER_NAME
         self._bed, self._bgzipped = bed, bgzipped
-        # The best match is in the line before. A short history makes the file a sixth smaller, and is quicker.
-        self._history_bits = max(9, self._longest_line.bit_length())
+        # The best match is in the line before. A short history makes the file a quarter smaller, and is quicker.
+        self._history_bits = self._longest_line.bit_length()
 
     def __call__(self, records: Records) -> Encoded:
         at_once = _RECORDS_AT_ONCE if self._bgzipped else max(len(records.starts), 1)
         out = np.empty(min(at_once, len(records.starts)) * self._longest_line + SLACK, np.uint8)
         runs = np.empty((at_once, RUN_FIELDS), np.int64)
-        blocks: list[bytes] = []
+        blocks = [np.empty(0, np.uint8)]
         index, written = [], 0
         for first in range(0, len(records.starts), at_once):
             part = tuple(records.part(first, first + at_once))
             size, count = _write_lines(part, self._names, self._name_borders, self._bed, out, runs)
             if not self._bgzipped:
                 return {"data": out.data[:size]}
-            new_blocks = bgzf.compress_blocks(out.data[:size], self._history_bits)
-            offsets = np.cumsum([written, *map(len, new_blocks)])
+            new_blocks, borders = bgzf.compress_blocks(out.data[:size], self._history_bits)
             block, inside = np.divmod(runs[:count, -1], bgzf.BLOCK_TEXT)
-            runs[:count, -1] = offsets[block] << 16 | inside
+            runs[:count, -1] = written + borders[block] << 16 | inside
             index.append(runs[:count].tobytes())
-            blocks += new_blocks
-            written = offsets[-1]
-        return {"data": b"".join(blocks), "runs": b"".join(index)}
+            blocks.append(np.asarray(new_blocks))
+            written += len(new_blocks)
+        return {"data": np.concatenate(blocks).data, "runs": b"".join(index)}
 
 
 def bedgraph_encoder(output: Output, contigs: Contigs) -> Encoder:
