@@ -3,15 +3,12 @@
 They may scribble up to `SLACK` bytes past that place, since whole words are quicker to store than bytes.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from mus4mc.io.writing import to_bytes
-from mus4mc.runtime.jit import inlined, intrinsic, unsigned
+from mus4mc.runtime.jit import inlined, unsigned
+from mus4mc.runtime.words import load_word, store_word
 
 SLACK = 16
 TAB, NEWLINE = b"\t\n"
@@ -19,27 +16,6 @@ Bytes = NDArray[np.uint8]
 
 _FOUR_DIGITS = np.frombuffer("".join(f"{n:04}" for n in range(10_000)).encode(), "<u4")
 _PROBABILITIES = np.frombuffer("".join(f"{n / 1000:<8.3f}" for n in range(1001)).encode(), "<u8")
-
-
-def _word_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), ir.IntType(64).as_pointer())
-
-
-@intrinsic
-def _load_word(_: Any, array: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_word_at(context, builder, array, *args), align=1)
-
-    return types.uint64(array, types.int64), emit
-
-
-@intrinsic
-def _store_word(_: Any, array: Any, at: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _word_at(context, builder, array, *args[:2]), align=1)
-
-    return types.void(array, types.int64, types.uint64), emit
 
 
 def pack_names(names: list[str]) -> tuple[Bytes, NDArray[np.int64]]:
@@ -57,10 +33,10 @@ def put_byte(out: Bytes, at: int, byte: int) -> int:
 
 @inlined
 def put_bytes(out: Bytes, at: int, source: Bytes, start: int, end: int) -> int:
-    _store_word(out, at, _load_word(source, start))
+    store_word(out, at, load_word(source, start))
     done = 8
     while done < end - start:
-        _store_word(out, at + done, _load_word(source, start + done))
+        store_word(out, at + done, load_word(source, start + done))
         done += 8
     return at + end - start
 
@@ -68,7 +44,7 @@ def put_bytes(out: Bytes, at: int, source: Bytes, start: int, end: int) -> int:
 @inlined
 def _put_leading(out: Bytes, at: int, number: int) -> int:
     zeros = (number < 1000) + (number < 100) + (number < 10)
-    _store_word(out, at, _FOUR_DIGITS[number] >> unsigned(8 * zeros))
+    store_word(out, at, _FOUR_DIGITS[number] >> unsigned(8 * zeros))
     return at + 4 - zeros
 
 
@@ -83,13 +59,13 @@ def put_number(out: Bytes, at: int, number: int) -> int:
         at = _put_leading(out, at, upper)
     else:
         at = _put_leading(out, at, upper // group)
-        _store_word(out, at, _FOUR_DIGITS[upper % group])
+        store_word(out, at, _FOUR_DIGITS[upper % group])
         at += 4
-    _store_word(out, at, _FOUR_DIGITS[whole - upper * group])
+    store_word(out, at, _FOUR_DIGITS[whole - upper * group])
     return at + 4
 
 
 @inlined
 def put_probability(out: Bytes, at: int, thousandths: int) -> int:
-    _store_word(out, at, _PROBABILITIES[unsigned(thousandths)])
+    store_word(out, at, _PROBABILITIES[unsigned(thousandths)])
     return at + 5
