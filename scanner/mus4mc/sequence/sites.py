@@ -18,13 +18,17 @@ from numpy.typing import NDArray
 from mus4mc import defaults
 from mus4mc.inputs.genome import Genome
 from mus4mc.model.card import Card
-from mus4mc.runtime.jit import kernel, signed, unsigned
-from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, WINDOW, C, Codes, G, Positions, cut_windows
+from mus4mc.runtime.jit import inlined, kernel, signed, unsigned
+from mus4mc.runtime.words import load_word
+from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, C, Codes, G, Positions, cut_windows
 from mus4mc.sequence.stretches import Stretches
 
 PLUS, MINUS = b"+-"
 SKIP_REASONS = ("near_contig_end", "ambiguous_base", "other_strand", "other_context", "masked")
 _NEAR_END, _AMBIGUOUS, _STRAND, _CONTEXT, _MASKED = range(5)
+_KNOWN_LETTERS = np.flatnonzero(CODE_OF_BYTE != AMBIGUOUS).astype(np.uint8)
+_KNOWN_CODES = CODE_OF_BYTE[_KNOWN_LETTERS]
+_UNKNOWN_IN_WORD = np.full(8, AMBIGUOUS | OUTSIDE, np.uint8).view(np.uint64)[0]
 
 
 @dataclass(frozen=True)
@@ -63,51 +67,72 @@ def _both_strands(letters: Codes) -> Codes:
     size = len(letters)
     codes = np.empty(2 * size, np.uint8)
     for i in range(size):
-        codes[unsigned(i)] = CODE_OF_BYTE[letters[unsigned(i)]]
+        code = np.uint8(AMBIGUOUS)
+        for known in range(len(_KNOWN_LETTERS)):  # comparisons run 32 letters at a time, and a table look-up cannot
+            code = _KNOWN_CODES[known] if letters[unsigned(i)] == _KNOWN_LETTERS[known] else code
+        codes[unsigned(i)] = code
     forward, backward = codes[:size], codes[size:]
     for i in range(size):
         backward[unsigned(i)] = forward[unsigned(size - 1 - i)] ^ 3
     return codes
 
 
+@inlined
+def _is_cytosine(code: int) -> int:
+    """On either strand."""
+    return (1 << G | 1 << C) >> code & 1
+
+
+@inlined
+def _next_unknown(codes: Codes, at: int, end: int) -> int:
+    """Return the first place from `at` on that is not A, G, C or T, or else `end`."""
+    while at + 8 <= end and not load_word(codes, at) & _UNKNOWN_IN_WORD:
+        at += 8
+    while at < end and codes[unsigned(at)] < AMBIGUOUS:
+        at += 1
+    return at
+
+
+@inlined
+def _list_centres(codes: Codes, first: int, end: int, centres: NDArray[np.uint32], count: int, skipped: Any) -> int:
+    """Append a stretch's cytosines that have a whole window, count the others, and return the list's new length."""
+    at, last = first + FLANK, end - FLANK
+    unknown = _next_unknown(codes, first, end)
+    while at < last:
+        # About two bases in five are sites, at random, so store first and count after: no branch.
+        for i in range(at, unknown - FLANK):
+            centres[unsigned(count)] = i
+            count += _is_cytosine(codes[unsigned(i)])
+        for i in range(max(at, unknown - FLANK), min(unknown + FLANK + 1, last)):
+            if _is_cytosine(codes[unsigned(i)]):
+                near_end = codes[i - FLANK] == OUTSIDE or codes[i + FLANK] == OUTSIDE
+                skipped[_NEAR_END if near_end else _AMBIGUOUS] += 1
+        at, unknown = unknown + FLANK + 1, _next_unknown(codes, unknown + 1, end)
+    return count
+
+
+@inlined
+def _on_own_strand(codes: Codes, i: int) -> Any:
+    """Return a site's sign, and where it lies in `codes` as a C."""
+    minus = signed(codes[unsigned(i)] == G)
+    return PLUS + minus * (MINUS - PLUS), i + minus * (len(codes) - 1 - 2 * i)
+
+
 @kernel
 def _find(
     letters: Codes, codes: Codes, edges: Positions, origins: Positions, strand: int, context: int, skip_masked: bool
 ) -> Any:
-    # About two bases in five are sites, at random, so both loops store first and count after: no branch.
     centres = np.empty(len(letters) + 1, np.uint32)
     borders, skipped = np.zeros(len(edges), np.int64), np.zeros(len(SKIP_REASONS), np.int64)
-    count = 0
+    off_strand = off_context = masked = 0
     for stretch in range(len(edges) - 1):
-        first, end = edges[stretch], edges[stretch + 1]
-        last_bad = first - 1
-        for i in range(first, min(first + WINDOW - 1, end)):
-            last_bad = i if codes[unsigned(i)] >= AMBIGUOUS else last_bad
-        for i in range(first + FLANK, end - FLANK):
-            last_bad = i + FLANK if codes[unsigned(i + FLANK)] >= AMBIGUOUS else last_bad
-            is_cytosine = (1 << G | 1 << C) >> codes[unsigned(i)] & 1  # on either strand
-            if last_bad < i - FLANK:
-                centres[unsigned(count)] = i
-                count += is_cytosine
-            elif is_cytosine:
-                near_end = codes[i - FLANK] == OUTSIDE or codes[i + FLANK] == OUTSIDE
-                skipped[_NEAR_END if near_end else _AMBIGUOUS] += 1
-        borders[stretch + 1] = count
-
-    starts, strands = np.empty(count + 1, np.int64), np.empty(count + 1, np.uint8)
-    filtered = strand != 0 or context >= 0 or skip_masked
-    kept = done = off_strand = off_context = masked = 0
-    for stretch in range(len(edges) - 1):
-        shift = origins[stretch] - edges[stretch] - FLANK
-        for site in range(done, borders[stretch + 1]):
+        kept = borders[stretch]
+        found = _list_centres(codes, edges[stretch], edges[stretch + 1], centres, kept, skipped)
+        if strand == 0 and context < 0 and not skip_masked:
+            kept = found
+        for site in range(kept, found):
             i = signed(centres[unsigned(site)])
-            minus = signed(codes[unsigned(i)] == G)
-            centre = i + minus * (len(codes) - 1 - 2 * i)
-            sign = PLUS + minus * (MINUS - PLUS)
-            starts[unsigned(kept)], strands[unsigned(kept)], centres[unsigned(kept)] = (centre - FLANK, sign, i + shift)
-            if not filtered:
-                kept += 1
-                continue
+            sign, centre = _on_own_strand(codes, i)
             own_context = (codes[unsigned(centre + 1)] != G) * (1 + (codes[unsigned(centre + 2)] != G))
             right_strand = (strand == 0) | (strand == sign)
             right_context = right_strand & ((context < 0) | (context == own_context))
@@ -115,10 +140,19 @@ def _find(
             off_strand += 1 - right_strand
             off_context += right_strand & ~right_context
             masked += right_context & ~wanted
+            centres[unsigned(kept)] = i
             kept += wanted
-        done, borders[stretch + 1] = borders[stretch + 1], kept
+        borders[stretch + 1] = kept
     skipped[_STRAND], skipped[_CONTEXT], skipped[_MASKED] = off_strand, off_context, masked
-    return starts[:kept], centres[:kept], strands[:kept], borders, skipped
+
+    starts, strands = np.empty(borders[-1], np.int64), np.empty(borders[-1], np.uint8)
+    for stretch in range(len(edges) - 1):
+        shift = origins[stretch] - edges[stretch] - FLANK
+        for site in range(unsigned(borders[stretch]), unsigned(borders[stretch + 1])):
+            i = signed(centres[site])
+            sign, centre = _on_own_strand(codes, i)
+            starts[site], strands[site], centres[site] = centre - FLANK, sign, i + shift
+    return starts, centres[: borders[-1]], strands, borders, skipped
 
 
 def find_sites(stretches: list[str], origins: Positions, filters: Filters) -> Sites:
