@@ -39,15 +39,6 @@ class Engine(ABC):
         return scores
 
 
-def sigmoid(logits: Floats) -> Floats:
-    """Turn logits into probabilities, in place."""
-    logits *= -1
-    with np.errstate(over="ignore"):
-        np.exp(logits, out=logits)
-    logits += 1
-    return np.reciprocal(logits, out=logits)
-
-
 class Pool(Generic[Item]):
     """Things that serve one thread at a time, such as a GPU stream with its buffers."""
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.engines.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats, unpack
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
+from mus4mc.runtime.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats, unpack
 from mus4mc.sequence.bases import Codes, Positions
 
 LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of the registers

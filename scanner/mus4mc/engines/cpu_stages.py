@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mus4mc.engines.base import Engine, sigmoid
+from mus4mc.engines.base import Engine
 from mus4mc.engines.cpu_stage_kernels import (
     ADD_TO_TARGET,
     BOUNDED_DENSE,
@@ -19,8 +19,9 @@ from mus4mc.engines.cpu_stage_kernels import (
     THEN_RELU,
     run_program,
 )
-from mus4mc.engines.simd import aligned, aligned_copy
+from mus4mc.engines.sigmoid import sigmoid
 from mus4mc.model.stages import BiLSTM, Convolution, Floats, KmerTable, Stages, View, halve_sigmoid_gates, pad_to
+from mus4mc.runtime.simd import aligned, aligned_copy
 from mus4mc.sequence.bases import Codes, Positions
 
 _LARGEST_INT16 = 2**15 - 1

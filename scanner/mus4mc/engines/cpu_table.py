@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.engines.base import Engine, sigmoid
-from mus4mc.engines.simd import aligned_copy, at_least, load, to_floats, total
+from mus4mc.engines.base import Engine
+from mus4mc.engines.sigmoid import sigmoid
 from mus4mc.model.stages import Floats, Stages, fixed_point
 from mus4mc.runtime.jit import inlined, kernel, signed, unsigned
+from mus4mc.runtime.simd import aligned_copy, at_least, load, to_floats, total
 from mus4mc.runtime.words import load_word
 from mus4mc.sequence.bases import Codes, Positions
 

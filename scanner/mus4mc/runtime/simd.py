@@ -105,7 +105,7 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
-_ROUNDER = float(3 << 22)  # adding it leaves a float32's nearest whole number in its low bits
+ROUNDER = float(3 << 22)  # adding it leaves a float32's nearest whole number in its low bits
 
 
 @intrinsic
@@ -114,7 +114,7 @@ def pack_pairs(_: Any, first: Any, second: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floats, words = args[0].type, ir.VectorType(cgutils.int32_t, first.lanes)
-        low, high = (builder.bitcast(builder.fadd(arg, floats(_ROUNDER), flags=_FUSE), words) for arg in args)
+        low, high = (builder.bitcast(builder.fadd(arg, floats(ROUNDER), flags=_FUSE), words) for arg in args)
         return builder.bitcast(builder.or_(builder.and_(low, words(0xFFFF)), builder.shl(high, words(16))), floats)
 
     return first(first, second), emit
