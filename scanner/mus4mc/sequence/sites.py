@@ -19,6 +19,7 @@ from mus4mc import defaults
 from mus4mc.inputs.genome import Genome
 from mus4mc.model.card import Card
 from mus4mc.runtime.jit import inlined, kernel, signed, unsigned
+from mus4mc.runtime.simd import load, store
 from mus4mc.runtime.words import load_word
 from mus4mc.sequence.bases import AMBIGUOUS, CODE_OF_BYTE, FLANK, OUTSIDE, C, Codes, G, Positions, cut_windows
 from mus4mc.sequence.stretches import Stretches
@@ -29,6 +30,8 @@ _NEAR_END, _AMBIGUOUS, _STRAND, _CONTEXT, _MASKED = range(5)
 _KNOWN_LETTERS = np.flatnonzero(CODE_OF_BYTE != AMBIGUOUS).astype(np.uint8)
 _KNOWN_CODES = CODE_OF_BYTE[_KNOWN_LETTERS]
 _UNKNOWN_IN_WORD = np.full(8, AMBIGUOUS | OUTSIDE, np.uint8).view(np.uint64)[0]
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_COUNT_OF_BITS, _PLACES_OF_BITS = _BITS.sum(axis=1), np.argsort(-_BITS, kind="stable").astype(np.uint32)
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,8 @@ def _both_strands(letters: Codes) -> Codes:
         for known in range(len(_KNOWN_LETTERS)):  # comparisons run 32 letters at a time, and a table look-up cannot
             code = _KNOWN_CODES[known] if letters[unsigned(i)] == _KNOWN_LETTERS[known] else code
         codes[unsigned(i)] = code
-    forward, backward = codes[:size], codes[size:]
     for i in range(size):
-        backward[unsigned(i)] = forward[unsigned(size - 1 - i)] ^ 3
+        codes[unsigned(size + i)] = codes[unsigned(size - 1 - i)] ^ 3
     return codes
 
 
@@ -81,6 +83,13 @@ def _both_strands(letters: Codes) -> Codes:
 def _is_cytosine(code: int) -> int:
     """On either strand."""
     return (1 << G | 1 << C) >> code & 1
+
+
+@inlined
+def _cytosines_among_eight(codes: np.uint64) -> int:
+    """Return a bit for each byte that is G or C, whose codes are those with two unlike bits."""
+    one_in_each_byte = (codes ^ codes >> unsigned(1)) & unsigned(0x0101010101010101)
+    return signed(one_in_each_byte * unsigned(0x0102040810204080) >> unsigned(56))
 
 
 @inlined
@@ -100,6 +109,10 @@ def _list_centres(codes: Codes, first: int, end: int, centres: NDArray[np.uint32
     unknown = _next_unknown(codes, first, end)
     while at < last:
         # About two bases in five are sites, at random, so store first and count after: no branch.
+        while at + 8 <= unknown - FLANK:
+            eight = _cytosines_among_eight(load_word(codes, at))
+            store(centres, count, load(_PLACES_OF_BITS, 8 * eight, 8) + at)
+            at, count = at + 8, count + _COUNT_OF_BITS[eight]
         for i in range(at, unknown - FLANK):
             centres[unsigned(count)] = i
             count += _is_cytosine(codes[unsigned(i)])
@@ -112,10 +125,9 @@ def _list_centres(codes: Codes, first: int, end: int, centres: NDArray[np.uint32
 
 
 @inlined
-def _on_own_strand(codes: Codes, i: int) -> Any:
-    """Return a site's sign, and where it lies in `codes` as a C."""
-    minus = signed(codes[unsigned(i)] == G)
-    return PLUS + minus * (MINUS - PLUS), i + minus * (len(codes) - 1 - 2 * i)
+def _on_own_strand(codes: Codes, i: int, code: int) -> Any:
+    """Return the sign of the site with this place and code, and where it lies in `codes` as a C."""
+    return MINUS if code == G else PLUS, len(codes) - 1 - i if code == G else i
 
 
 @kernel
@@ -132,7 +144,7 @@ def _find(
             kept = found
         for site in range(kept, found):
             i = signed(centres[unsigned(site)])
-            sign, centre = _on_own_strand(codes, i)
+            sign, centre = _on_own_strand(codes, i, codes[unsigned(i)])
             own_context = (codes[unsigned(centre + 1)] != G) * (1 + (codes[unsigned(centre + 2)] != G))
             right_strand = (strand == 0) | (strand == sign)
             right_context = right_strand & ((context < 0) | (context == own_context))
@@ -146,11 +158,13 @@ def _find(
     skipped[_STRAND], skipped[_CONTEXT], skipped[_MASKED] = off_strand, off_context, masked
 
     starts, strands = np.empty(borders[-1], np.int64), np.empty(borders[-1], np.uint8)
+    for site in range(len(strands)):  # their codes, fetched apart so that the next loop vectorises
+        strands[site] = codes[centres[site]]
     for stretch in range(len(edges) - 1):
         shift = origins[stretch] - edges[stretch] - FLANK
         for site in range(unsigned(borders[stretch]), unsigned(borders[stretch + 1])):
             i = signed(centres[site])
-            sign, centre = _on_own_strand(codes, i)
+            sign, centre = _on_own_strand(codes, i, strands[site])
             starts[site], strands[site], centres[site] = centre - FLANK, sign, i + shift
     return starts, centres[: borders[-1]], strands, borders, skipped
 
