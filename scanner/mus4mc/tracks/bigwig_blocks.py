@@ -56,14 +56,14 @@ def _summarise(records: Any, level: int) -> Any:
         at, end = borders[i], borders[i + 1]
         while at < end:
             first, limit = at, (starts[at] // level + 1) * level
-            bases, least, greatest, total, squares = 0, SCALE, 0, 0, 0
-            while at < end and starts[unsigned(at)] < limit:
-                width = signed(ends[unsigned(at)]) - signed(starts[unsigned(at)])
-                value = signed(values[unsigned(at)])
+            at += np.searchsorted(starts[first : min(first + level, end)], limit)
+            bases, least, greatest, total, squares = 0, np.uint16(SCALE), np.uint16(0), 0, 0
+            for record in range(unsigned(first), unsigned(at)):
+                width, value = np.uint32(ends[record] - starts[record]), values[record]
                 bases, least, greatest = bases + width, min(least, value), max(greatest, value)
-                total, squares = total + width * value, squares + width * value * value
-                at += 1
-            row = (contig, signed(starts[first]), signed(ends[at - 1]), bases, least, greatest, total, squares)
+                total, squares = total + signed(width * value), squares + signed(width * np.uint32(value * value))
+            extent = (contig, signed(starts[first]), signed(ends[at - 1]))
+            row = (*extent, bases, signed(least), signed(greatest), total, squares)
             for column in range(8):
                 summaries[count, column] = row[column]
             count += 1
