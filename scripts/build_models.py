@@ -32,8 +32,8 @@ from species_networks import (
 
 from mus4mc.engines import open_on_cpu
 from mus4mc.inputs.genome import open_genome
-from mus4mc.model.card import count_at_or_above
 from mus4mc.model.catalog import BUNDLED_FOLDER, COMPOSITIONS_FILE, SPECIES
+from mus4mc.model.rounding import count_at_or_above
 from mus4mc.runtime.resources import worker_count
 from mus4mc.sequence.composition import composition_of
 from mus4mc_export import train

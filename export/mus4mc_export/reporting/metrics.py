@@ -7,7 +7,8 @@ from scipy.sparse import coo_array
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from mus4mc.analysis.motif_letters import matches_any
-from mus4mc.model.card import SCALE, to_thousandths
+from mus4mc.model.card import SCALE
+from mus4mc.model.rounding import to_thousandths
 from mus4mc_export.data.examples import Examples, Labels
 from mus4mc_export.reporting.thresholds import Numbers, call_figures, recall_at
 from mus4mc_export.results import NAMES, Evaluation

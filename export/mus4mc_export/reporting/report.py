@@ -15,8 +15,9 @@ from mus4mc.analysis.motif_letters import Motif
 from mus4mc.engines import open_on_cpu
 from mus4mc.io.paths import PathLike
 from mus4mc.io.writing import write_whole
-from mus4mc.model.card import SCALE, to_thousandths
+from mus4mc.model.card import SCALE
 from mus4mc.model.loading import Model
+from mus4mc.model.rounding import to_thousandths
 from mus4mc.sequence.bases import FLANK, WINDOW, C, Codes
 from mus4mc_export.data.examples import Examples, Labels
 from mus4mc_export.reporting import plots

@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 from mus4mc import __version__
 from mus4mc.engines import open_on_cpu
 from mus4mc.io.paths import PathLike
-from mus4mc.model.card import Card, count_at_or_above, to_thousandths
+from mus4mc.model.card import Card
+from mus4mc.model.rounding import count_at_or_above, to_thousandths
 from mus4mc.model.stages import Floats
 from mus4mc_export.data.examples import Examples
 from mus4mc_export.data.fingerprint import fingerprint

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from mus4mc.model.card import Thousandths, to_thousandths
+from mus4mc.model.card import Thousandths
+from mus4mc.model.rounding import to_thousandths
 from mus4mc.model.stages import Floats
 from mus4mc.sequence.bases import Codes, Positions, lay_end_to_end
 

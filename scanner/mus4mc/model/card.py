@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mus4mc import defaults
-from mus4mc.errors import Mus4mcError, UsageError
+from mus4mc.errors import UsageError
 
 MODEL_FORMAT = 2
 CARD_KEY = "mus4mc.card"
@@ -15,13 +15,6 @@ STAGES_KEY = "mus4mc.stages"
 
 SCALE = 1000
 Thousandths = NDArray[np.uint16]
-
-
-def to_thousandths(probabilities: NDArray[np.float32]) -> Thousandths:
-    """Round probabilities, here and nowhere else, so that all outputs agree."""
-    if len(probabilities) and not 0 <= probabilities.min() <= probabilities.max() <= 1.0001:
-        raise Mus4mcError("the model gave a score that is not a finite number from 0 to 1")
-    return np.rint(probabilities * np.float32(SCALE)).astype(np.uint16)
 
 
 def least_thousandths(min_prob: float) -> int:
@@ -107,8 +100,3 @@ class Card:
         elif fpr < (least := max(counts[-1], 1) / counts[0]):
             raise UsageError(f"this model's background cannot resolve an --fpr below {least:.2g}")
         return min(int((counts > fpr * counts[0]).sum()), SCALE)
-
-
-def count_at_or_above(probabilities: NDArray[np.float32]) -> list[int]:
-    histogram = np.bincount(to_thousandths(probabilities), minlength=SCALE + 1)
-    return histogram[::-1].cumsum()[::-1].tolist()
