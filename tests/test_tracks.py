@@ -134,7 +134,7 @@ def test_compression_is_the_same_on_every_thread():
 
     def compress_all(_):
         together.wait()
-        packed, borders = deflate_blocks(blocks.tobytes(), np.arange(len(blocks) + 1) * blocks[0].nbytes, ZLIB)
+        packed, borders = deflate_blocks(blocks.view(np.uint8).ravel(), np.arange(15_001) * 2560, ZLIB, 15, 0)
         return [block.tobytes() for block in np.split(packed, borders[1:-1])]
 
     with ThreadPoolExecutor(3) as pool:
@@ -146,7 +146,7 @@ def test_compression_is_the_same_on_every_thread():
 def test_blocks_of_any_size_inflate_to_their_bytes(kinds):
     sizes = [0, 1, 4, 5, 2047, 2048, 2049, 65_535, 65_536, 300_000, 0]
     data = np.random.default_rng(0).integers(0, kinds, sum(sizes), np.uint8)
-    packed, borders = deflate_blocks(data.data, np.cumsum([0, *sizes]), ZLIB)
+    packed, borders = deflate_blocks(data, np.cumsum([0, *sizes]), ZLIB, 15, 0)
     blocks = [zlib.decompress(block) for block in np.split(packed, borders[1:-1])]
     assert list(map(len, blocks)) == sizes and b"".join(blocks) == data.tobytes()
     for history_bits in (6, 15):

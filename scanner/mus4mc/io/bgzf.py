@@ -13,10 +13,11 @@ def compress_blocks(text: bytes | memoryview, history_bits: int = 15) -> tuple[m
     """Return a block for each `BLOCK_TEXT` bytes, with no end-of-file block, and the borders between them."""
     from mus4mc.io.compression import GZIP_TRAILER_ONLY, deflate_blocks  # readers of this module need no Numba
 
-    cuts = np.append(np.arange(0, len(text), BLOCK_TEXT), len(text))
-    blocks, borders = deflate_blocks(text, cuts, GZIP_TRAILER_ONLY, history_bits, header=_HEADER + bytes(2))
-    size_at = borders[:-1] + len(_HEADER)
-    blocks[size_at + 1], blocks[size_at] = np.divmod(borders[1:] - borders[:-1] - 1, 256)
+    data = np.frombuffer(memoryview(text).toreadonly(), np.uint8)  # or Numba would compile for both kinds
+    cuts = np.append(np.arange(0, len(data), BLOCK_TEXT), len(data))
+    blocks, borders = deflate_blocks(data, cuts, GZIP_TRAILER_ONLY, history_bits, HEADER_SIZE)
+    headers = b"".join([_HEADER + (size - 1).to_bytes(2, "little") for size in np.diff(borders).tolist()])
+    blocks[(borders[:-1, None] + np.arange(HEADER_SIZE)).ravel()] = np.frombuffer(headers, np.uint8)
     return blocks.data, borders
 
 

@@ -1,7 +1,7 @@
 """Deflate through ISA-L, with the same bytes on every thread and in every run.
 
 A kernel calls the copy of ISA-L that python-isal loads, since its Python functions take the GIL four times a block.
-The names and numbers are those of ISA-L's `igzip_lib.h`.
+The names and numbers are those of ISA-L's `igzip_lib.h` and `crc.h`.
 """
 
 import ctypes
@@ -46,19 +46,19 @@ def _from_isal(name: str, signature: Any) -> Any:
 _isal_init = _from_isal("isal_deflate_init", types.void(types.uintp))
 _isal_set_codes = _from_isal("isal_deflate_set_hufftables", types.intc(types.uintp, types.uintp, types.intc))
 _isal_deflate = _from_isal("isal_deflate", types.intc(types.uintp))
+_isal_crc32 = _from_isal("crc32_gzip_refl", types.uint32(types.uint32, types.uintp, types.uint64))
 
 
 @kernel
-def _deflate(data: Bytes, borders: Borders, wrapper: int, history_bits: int, header: Bytes) -> Any:
+def deflate_blocks(data: Bytes, borders: Borders, wrapper: int, history_bits: int, gap: int) -> Any:
+    """Compress the bytes between each two borders. Return the blocks, each opening with a gap, and their borders."""
     count, size = len(borders) - 1, borders[-1] - borders[0]
-    out = np.empty(size + size // 8 + count * (len(header) + _MOST_FRAMING), np.uint8)
+    out = np.empty(size + size // 8 + count * (gap + _MOST_FRAMING), np.uint8)
     memory, level_buffer = np.empty(1, _STREAM), np.empty(_LEVEL_1_BUFFER, np.uint8)
     ends = np.zeros(count + 1, np.int64)
     for block in range(count):
         stream, address = memory[0], memory.ctypes.data  # in the loop, since Numba frees an array after its last use
-        for i, byte in enumerate(header):
-            out[ends[block] + i] = byte
-        text, room = data[borders[block] : borders[block + 1]], out[ends[block] + len(header) :]
+        text, room = data[borders[block] : borders[block + 1]], out[ends[block] + gap :]
         _isal_init(address)
         stream.next_in, stream.next_out, stream.avail_out = text.ctypes.data, room.ctypes.data, min(len(room), 1 << 31)
         stream.gzip_flag, stream.hist_bits = wrapper, history_bits
@@ -72,13 +72,14 @@ def _deflate(data: Bytes, borders: Borders, wrapper: int, history_bits: int, hea
         stream.avail_in, stream.flush, stream.end_of_stream = len(text) - stream.total_in, _NO_FLUSH, 1
         if failed or _isal_deflate(address) or stream.avail_in or not stream.avail_out:
             raise RuntimeError("ISA-L could not compress a block")
-        ends[block + 1] = ends[block] + len(header) + stream.total_out
+        ends[block + 1] = ends[block] + gap + stream.total_out
     return out[: ends[-1]], ends
 
 
-def deflate_blocks(
-    data: bytes | memoryview, borders: Borders, wrapper: int, history_bits: int = 15, header: bytes = b""
-) -> tuple[Bytes, Borders]:
-    """Compress the bytes between each two borders, after a `header`. Return the blocks and their borders."""
-    read_only = np.frombuffer(memoryview(data).toreadonly(), np.uint8)  # or Numba would compile it for both kinds
-    return _deflate(read_only, borders, wrapper, history_bits, np.frombuffer(header, np.uint8))
+@kernel
+def checksums_of(blocks: Bytes, borders: Borders) -> NDArray[np.uint32]:
+    """Return the CRC-32 of the bytes between each two borders."""
+    checksums = np.empty(len(borders) - 1, np.uint32)
+    for block in range(len(checksums)):
+        checksums[block] = _isal_crc32(0, blocks[borders[block] :].ctypes.data, borders[block + 1] - borders[block])
+    return checksums

@@ -36,13 +36,21 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
         PendingFile(path).discard()
 
 
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Mus4mcError(f"cannot write {path}: {error.strerror}") from error
+
+
 class PendingFile:
     """A file under a unique hidden name, which `publish` renames. Leaving its `with` block discards it."""
 
     def __init__(self, path: PathLike) -> None:
         self.name, self.path = path, Path(path).resolve()  # as it was given, and past any link
         self.size = 0
-        with self.naming_errors():
+        with naming_errors(self.path):
             self.unfinished, self._file = self._open()
         self._keep_permissions()
 
@@ -58,23 +66,16 @@ class PendingFile:
             os.fchmod(self._file.fileno(), stat.S_IMODE(earlier.st_mode))
             os.fchown(self._file.fileno(), -1, earlier.st_gid)
 
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Mus4mcError(f"cannot write {self.path}: {error.strerror}") from error
-
     def write(self, data: bytes | memoryview) -> None:
-        with self.naming_errors():
+        with naming_errors(self.path):
             self.size += self._file.write(data)
 
     def flush(self) -> None:
-        with self.naming_errors():
+        with naming_errors(self.path):
             self._file.flush()
 
     def overwrite_start(self, data: bytes) -> None:
-        with self.naming_errors():
+        with naming_errors(self.path):
             self._file.flush()
             os.pwrite(self._file.fileno(), data, 0)
 
@@ -85,7 +86,7 @@ class PendingFile:
 
     def save(self) -> None:
         """Wait until the bytes are on disk."""
-        with self.naming_errors():
+        with naming_errors(self.path):
             self._file.flush()
             os.fsync(self._file.fileno())
 
@@ -95,7 +96,7 @@ class PendingFile:
 
     def publish(self) -> None:
         self.check_not_taken_over()
-        with self.naming_errors():
+        with naming_errors(self.path):
             self._file.flush()
             # Closing reports late errors, and meanwhile a twin keeps the lock.
             with os.fdopen(os.dup(self._file.fileno()), "wb"):
@@ -128,7 +129,7 @@ class ResumableFile(PendingFile):
         return self.unfinished, file
 
     def save(self) -> None:
-        with self.naming_errors():
+        with naming_errors(self.path):
             self._file.truncate(self.size)
         super().save()
 

@@ -9,14 +9,15 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from isal import isal_zlib
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.io.writing import PendingFile
+from mus4mc.io.unfinished import hidden_name
+from mus4mc.io.writing import naming_errors
 from mus4mc.tracks.records import Encoded
 
 MISSING, DAMAGED, FOREIGN = "missing", "damaged", "foreign"
@@ -72,16 +73,20 @@ def write_piece(path: Path, identity: str, chunk: int, piece: Piece, places: Seq
         if place:
             del streams["data"]
     sizes = [{name: len(stream) for name, stream in streams.items()} for streams in kept]
-    fields = {"plan": identity, "chunk": chunk, "sizes": sizes, "places": places, "tally": asdict(piece.tally)}
+    fields = {"plan": identity, "chunk": chunk, "sizes": sizes, "places": places, "tally": vars(piece.tally)}
     description = json.dumps(fields | {"bases_checked": True}).encode()
-    parts = [stream for streams in kept for stream in streams.values()]
-    checksum = 0
-    with PendingFile(path) as file:
-        for part in (*parts, description, len(description).to_bytes(4, "little")):
-            file.write(part)
-            checksum = isal_zlib.crc32(part, checksum)
-        file.write(checksum.to_bytes(4, "little"))
-        file.publish()
+    streams_of_all = (stream for streams in kept for stream in streams.values())
+    content = b"".join([*streams_of_all, description, len(description).to_bytes(4, "little")])
+    # Not a `PendingFile`, whose care for links, permissions and rivals would cost every chunk its time under the GIL.
+    unfinished = hidden_name(path)
+    with naming_errors(path):
+        try:
+            with unfinished.open("wb") as file:
+                file.writelines([content, isal_zlib.crc32(content).to_bytes(4, "little")])
+            unfinished.replace(path)
+        except BaseException:
+            unfinished.unlink(missing_ok=True)
+            raise
 
 
 def _read_place(place: Place, files: Sequence[Path]) -> bytes | None:

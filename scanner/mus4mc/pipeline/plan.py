@@ -104,7 +104,7 @@ class Plan:
 
     def piece_path(self, chunk: int) -> Path:
         assert self.directory
-        return self.directory / PIECES / f"{chunk:06}.piece"
+        return self.directory / f"{PIECES}/{chunk:06}.piece"
 
     def write_piece(self, chunk: int, piece: Piece, places: Sequence[Place | None] = ()) -> None:
         write_piece(self.piece_path(chunk), self.settings.identity, chunk, piece, places)

@@ -37,7 +37,7 @@ def _pieces_of(
     scorer: "ChunkScorer", bar: Progress, clock: Stopwatch, stopping: threading.Event
 ) -> Callable[[int], tuple[Piece, bool]]:
     """Return a function that gives a chunk's piece, and whether it had to be made."""
-    plan, bases = scorer.plan, scorer.plan.chunks.bases()
+    plan, bases = scorer.plan, scorer.plan.chunks.bases().tolist()
 
     def piece_of(chunk: int) -> tuple[Piece, bool]:
         def report(share: float, sites: int) -> None:

@@ -18,7 +18,7 @@ _FLOAT_BITS = (np.arange(SCALE + 1) / SCALE).astype(np.float32).view(np.uint32)
 
 @kernel
 def _sections(records: Any, binned: bool) -> Any:
-    """Return the sections as 32-bit words, the borders between them, and the stretch that each covers."""
+    """Write the sections as 32-bit words, and compress them."""
     contigs, borders, starts, ends, values, _ = records
     most = len(contigs) + len(starts) // SECTION_ITEMS
     words = np.empty(SECTION_HEADER_WORDS * most + (3 if binned else 2) * len(starts), np.uint32)
@@ -42,7 +42,7 @@ def _sections(records: Any, binned: bool) -> Any:
             extents[count, 2], extents[count, 3] = contig, ends[end - 1]
             count += 1
             edges[count] = at
-    return words, edges[: count + 1], extents[:count]
+    return compress(words, edges[: count + 1], extents[:count])
 
 
 @kernel
@@ -72,8 +72,8 @@ def _summarise(records: Any, level: int) -> Any:
 
 def encode_bigwig(records: Records, binned: bool) -> Encoded:
     """`binned` records are wider than one base."""
-    words, edges, extents = _sections(tuple(records), binned)
-    encoded = compress("data", words, edges, extents)
+    blocks, leaves, checksums = _sections(tuple(records), binned)
+    encoded: Encoded = {"data": blocks.data, "data.leaves": leaves.tobytes(), "data.checksums": checksums.tobytes()}
     levels = fine_levels(binned)
     summaries = _summarise(tuple(records), levels[0])
     for level, coarser in zip(levels, (*levels[1:], UNCOMPRESSED_LEVEL), strict=True):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mus4mc.io.compression import ZLIB, Borders, deflate_blocks
+from mus4mc.io.compression import ZLIB, Borders, checksums_of, deflate_blocks
 from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel
 from mus4mc.tracks.bigwig_zoom import BASES, CONTIG, END, LEAF, LEAST, MOST, SQUARES, START, SUM, Summaries
 from mus4mc.tracks.records import Encoded
 
 _SUMMARIES_PER_BLOCK = 1024
+_HISTORY_BITS = 15
 
 
 @kernel
@@ -33,12 +34,24 @@ def coarsen(summaries: Summaries, level: int) -> Summaries:
 
 
 @kernel
-def _blocks(summaries: Summaries, words: NDArray[np.uint32], floats: NDArray[np.float32]) -> Any:
-    """Write summaries as the file holds them, through two views of one array.
+def compress(words: NDArray[np.uint32], borders: Borders, extents: NDArray[np.int64]) -> Any:
+    """Return the blocks between `borders`, their index entries with offsets from the first, and their checksums."""
+    blocks, offsets = deflate_blocks(words.view(np.uint8), 4 * borders, ZLIB, _HISTORY_BITS, 0)
+    leaves = np.empty(len(extents), LEAF)
+    for block in range(len(leaves)):
+        leaf = leaves[block]
+        leaf.first_contig, leaf.start = extents[block, 0], extents[block, 1]
+        leaf.last_contig, leaf.end = extents[block, 2], extents[block, 3]
+        leaf.offset, leaf.size = offsets[block], offsets[block + 1] - offsets[block]
+    return blocks, leaves, checksums_of(blocks, offsets)
 
-    Return the borders between their blocks, in words, and the stretch that each covers.
-    """
+
+@kernel
+def _zoom_blocks(summaries: Summaries) -> Any:
+    """Write summaries as the file holds them, and compress them."""
     rows, columns = summaries.shape
+    words = np.empty((rows, columns), np.uint32)
+    floats = words.view(np.float32)
     count = (rows + _SUMMARIES_PER_BLOCK - 1) // _SUMMARIES_PER_BLOCK
     borders, extents = np.zeros(count + 1, np.int64), np.empty((count, 4), np.int64)
     for block in range(count):
@@ -52,20 +65,10 @@ def _blocks(summaries: Summaries, words: NDArray[np.uint32], floats: NDArray[np.
         borders[block + 1] = end * columns
         extents[block, 0], extents[block, 1] = summaries[first, CONTIG], summaries[first, START]
         extents[block, 2], extents[block, 3] = summaries[end - 1, CONTIG], summaries[end - 1, END]
-    return borders, extents
-
-
-def compress(name: str, words: NDArray[np.uint32], borders: Borders, extents: NDArray[np.int64]) -> Encoded:
-    """Return the blocks between `borders`, and their index entries with offsets from the first."""
-    blocks, offsets = deflate_blocks(words.ravel().view(np.uint8).data, 4 * borders, ZLIB)
-    leaves = np.empty(len(extents), LEAF)
-    leaves["first_contig"], leaves["start"], leaves["last_contig"], leaves["end"] = extents.T
-    leaves["offset"], leaves["size"] = offsets[:-1], offsets[1:] - offsets[:-1]
-    return {name: blocks.data, f"{name}.leaves": leaves.tobytes()}
+    return compress(words.reshape(rows * columns), borders, extents)
 
 
 def encode_level(summaries: Summaries, level: int) -> Encoded:
-    words = np.empty(summaries.shape, np.uint32)
-    borders, extents = _blocks(summaries, words, words.view(np.float32))
-    blocks = compress(f"zoom{level}", words, borders, extents)
-    return blocks | {f"zoom{level}.count": len(summaries).to_bytes(4, "little")}
+    blocks, leaves, _ = _zoom_blocks(summaries)
+    name, count = f"zoom{level}", len(summaries).to_bytes(4, "little")
+    return {name: blocks.data, f"{name}.leaves": leaves.tobytes(), f"{name}.count": count}

@@ -6,7 +6,7 @@ from mus4mc.io.writing import PendingFile
 from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
-_SAVE_EVERY = 64 << 20
+_SAVE_EVERY = 8 << 20
 
 
 class Joiner(ExitStack):
@@ -24,7 +24,10 @@ class Joiner(ExitStack):
         """Refuse, before any work is done, a genome that the format cannot hold."""
 
     def append(self, chunk: Encoded) -> None:
-        self.file.write(chunk["data"])
+        self.write_and_start_saving(chunk["data"])
+
+    def write_and_start_saving(self, data: bytes | memoryview) -> None:
+        self.file.write(data)
         if self.file.size - self._saving_from > _SAVE_EVERY:
             self._saving_from = self.file.size
             self.file.start_saving()

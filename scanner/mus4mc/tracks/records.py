@@ -32,9 +32,10 @@ class Records(NamedTuple):
 
     def by_contig(self) -> "Records":
         """Make one run of each contig's records, and none of a contig that has no records."""
-        filled = np.flatnonzero(np.diff(self.borders))
-        contigs, firsts = np.unique(self.contigs[filled], return_index=True)
-        return self._replace(contigs=contigs, borders=np.append(self.borders[filled[firsts]], len(self.starts)))
+        filled = (self.borders[1:] > self.borders[:-1]).nonzero()[0]
+        contigs, opens = self.contigs[filled], np.ones(len(filled) + 1, bool)
+        opens[1:-1] = contigs[1:] != contigs[:-1]
+        return Records(contigs[opens[:-1]], np.append(self.borders[filled], len(self.starts))[opens], *self[2:])
 
     def part(self, first: int, end: int) -> "Records":
         low, high = np.searchsorted(self.borders, first, "right") - 1, np.searchsorted(self.borders[:-1], end)
