@@ -10,7 +10,7 @@ from mus4mc.runtime.simd import ROUNDER
 
 _ROUNDER, _ONE, _LOG2_E = np.float32(ROUNDER), np.float32(1), np.float32(1 / math.log(2))
 _LARGEST_POWER = np.float32(126)
-_SERIES = np.float32([math.log(2) ** n / math.factorial(n) for n in range(6, -1, -1)])  # of 2 ** x near 0
+_SERIES = np.array([math.log(2) ** n / math.factorial(n) for n in range(6, -1, -1)], np.float32)  # of 2 ** x near 0
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 
 

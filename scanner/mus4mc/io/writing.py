@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -44,12 +45,20 @@ def naming_errors(path: Path) -> Iterator[None]:
         raise Mus4mcError(f"cannot write {path}: {error.strerror}") from error
 
 
+def _save_and_forget(descriptor: int) -> None:
+    """Pages that are dropped from the cache serve the next writes, which is quicker than finding new ones."""
+    os.fsync(descriptor)
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class PendingFile:
     """A file under a unique hidden name, which `publish` renames. Leaving its `with` block discards it."""
 
     def __init__(self, path: PathLike) -> None:
         self.name, self.path = path, Path(path).resolve()  # as it was given, and past any link
         self.size = 0
+        self._saving: Future[None] | None = None
         with naming_errors(self.path):
             self.unfinished, self._file = self._open()
         self._keep_permissions()
@@ -80,12 +89,22 @@ class PendingFile:
             os.pwrite(self._file.fileno(), data, 0)
 
     def start_saving(self) -> None:
-        """Have the system write to disk now, so that `save` has little left to wait for."""
-        if hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        """Have another thread see the bytes so far on disk, so that `save` has little left to wait for."""
+        if self._saving is None or self._saving.done():
+            self._check_saving()
+            saver = ThreadPoolExecutor(1)
+            self._saving = saver.submit(_save_and_forget, self._file.fileno())
+            saver.shutdown(wait=False)
+
+    def _check_saving(self) -> None:
+        """The system reports a failed write only once, and it may have been to that thread."""
+        if self._saving:
+            with naming_errors(self.path):
+                self._saving.result()
 
     def save(self) -> None:
         """Wait until the bytes are on disk."""
+        self._check_saving()
         with naming_errors(self.path):
             self._file.flush()
             os.fsync(self._file.fileno())
@@ -103,9 +122,13 @@ class PendingFile:
                 self._file.close()
                 self.unfinished.replace(self.path)
 
-    def discard(self) -> None:
+    def _close(self) -> None:
+        wait(filter(None, [self._saving]))
         with suppress(OSError):  # closing flushes, and the disk may be full
             self._file.close()
+
+    def discard(self) -> None:
+        self._close()
         self.unfinished.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
@@ -134,8 +157,7 @@ class ResumableFile(PendingFile):
         super().save()
 
     def discard(self) -> None:
-        with suppress(OSError):
-            self._file.close()
+        self._close()
 
 
 class Stream(PendingFile):

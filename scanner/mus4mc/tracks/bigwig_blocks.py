@@ -60,7 +60,7 @@ def _summarise(records: Any, level: int) -> Any:
             bases, least, greatest, total, squares = 0, np.uint16(SCALE), np.uint16(0), 0, 0
             for record in range(unsigned(first), unsigned(at)):
                 width, value = np.uint32(ends[record] - starts[record]), values[record]
-                bases, least, greatest = bases + width, min(least, value), max(greatest, value)
+                bases, least, greatest = bases + signed(width), min(least, value), max(greatest, value)
                 total, squares = total + signed(width * value), squares + signed(width * np.uint32(value * value))
             extent = (contig, signed(starts[first]), signed(ends[at - 1]))
             row = (*extent, bases, signed(least), signed(greatest), total, squares)

@@ -6,7 +6,7 @@ from mus4mc.io.writing import PendingFile
 from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
-_SAVE_EVERY = 8 << 20
+_SAVE_EVERY = 32 << 20
 
 
 class Joiner(ExitStack):
