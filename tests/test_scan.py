@@ -105,6 +105,13 @@ def test_tasks_cover_all_chunks_and_none_is_empty(work, tasks):
     assert (np.diff(borders) > 0).all()
 
 
+def test_a_scan_from_cached_kernels_loads_none_of_scipys_linear_algebra(genome):
+    """Numba would, for any kernel that calls a function such as `np.searchsorted`."""
+    mus4mc.scan(genome, "a.bw")
+    script = "import sys, mus4mc; mus4mc.scan('genome.fa', 'a.bw'); print('scipy.linalg' in sys.modules)"
+    assert shell(sys.executable, "-c", script) == "False\n"
+
+
 def test_any_worker_count_gives_the_same_bytes(genome):
     names = ["a.bw", "a.bed.gz", "a.bed.gz.tbi", "a.bg", "d.bw"]
     results = []

@@ -35,7 +35,9 @@ class _CheckedFiles(caching.IndexDataCacheFile):
     """The checksum covers the signature too, since processes that compile at once may mix up Numba's file numbers."""
 
     def save(self, key: Any, data: Any) -> None:
-        packed = serialize.dumps(data)
+        # The last item names the modules of the Numba functions that were compiled in. Only object mode needs them,
+        # and loading would import them all, SciPy too.
+        packed = serialize.dumps((*data[:-1], ()))
         super().save(key, (self._checksum(key, packed), packed))
 
     def load(self, key: Any) -> Any:
