@@ -70,6 +70,12 @@ class Genome:
 
         Stretches may overlap, in any order. Past a contig's end lies padding, or on a circle its other end.
         """
+        if len(stretches) == 1:  # as in most chunks of a scan, which would hold the GIL for the steps below
+            [(contig, start, end)] = stretches
+            if 0 <= start < end <= (length := int(self.lengths[contig])):
+                first = start // CELL * CELL
+                read = self._read(Stretches.from_rows([contig, first, min(-(-end // CELL) * CELL, length)]))
+                return np.frombuffer(read, np.uint8)[start - first : end - first].copy(), np.array([0, end - start])
         from mus4mc.sequence.gathering import gather_letters, unwind
 
         parts, begins = unwind(stretches, self.lengths, self.circular)

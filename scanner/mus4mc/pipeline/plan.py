@@ -14,6 +14,7 @@ from mus4mc.inputs.genome import Genome
 from mus4mc.model.card import SCALE
 from mus4mc.pipeline.chunks import Chunks
 from mus4mc.pipeline.pieces import Piece, Place, read_piece, write_piece
+from mus4mc.runtime.resources import peak_memory
 from mus4mc.tracks import Output
 from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs
@@ -107,6 +108,8 @@ class Plan:
         return self.directory / f"{PIECES}/{chunk:06}.piece"
 
     def write_piece(self, chunk: int, piece: Piece, places: Sequence[Place | None] = ()) -> None:
+        if not any(places):  # another process may be the one to join it
+            piece.tally.peak_memory = max(piece.tally.peak_memory, peak_memory())
         write_piece(self.piece_path(chunk), self.settings.identity, chunk, piece, places)
 
     def read_piece(self, chunk: int) -> Piece:

@@ -8,7 +8,6 @@ from mus4mc.engines import Choice, open_engine
 from mus4mc.model.loading import Model
 from mus4mc.pipeline.pieces import Piece, Tally
 from mus4mc.pipeline.plan import Plan
-from mus4mc.runtime.resources import peak_memory
 from mus4mc.sequence.sites import Filters, read_sites
 from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks.records import Records
@@ -38,4 +37,4 @@ class ChunkScorer:
             "density": lambda: records.density(threshold, self.plan.genome.lengths),
         }
         encoded = [encode(contents[content]()) for content, encode in self._encoders]
-        return Piece(encoded, Tally(count, int(np.count_nonzero(scores >= threshold)), sites.skipped, peak_memory()))
+        return Piece(encoded, Tally(count, int(np.count_nonzero(scores >= threshold)), sites.skipped))

@@ -1,7 +1,8 @@
 """Run a function over many items on Dask's threads, and hand the results over in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice, pairwise
 from operator import length_hint
 from threading import Event
@@ -40,10 +41,12 @@ def map_in_order(
     np.empty(30 << 20, np.uint8)
     # A Dask graph has a fixed size, so a stream of unknown length is run in rounds.
     size, waiting = length_hint(items) or _AHEAD_PER_WORKER * workers, iter(items)
+    is_known = isinstance(items, Sequence)
     with ThreadPoolExecutor(workers) as pool:
         try:
             while len(opening := list(islice(waiting, 2))) == 2:
-                _run_round(function, chain(opening, waiting), max(size, 2), take, pool, workers)
+                of_round = chain(opening, waiting)
+                _run_round(function, list(of_round) if is_known else of_round, max(size, 2), take, pool, workers)
                 size = min(2 * size, _LONGEST_ROUND)
         except BaseException:
             if stopping:
@@ -56,7 +59,7 @@ def map_in_order(
 
 def _run_round(
     function: Callable[[Item], Result],
-    items: Iterator[Item],
+    items: list[Item] | Iterator[Item],
     size: int,
     take: Callable[[Result], object],
     pool: ThreadPoolExecutor,
@@ -66,10 +69,10 @@ def _run_round(
     from dask.task_spec import Task, TaskRef
     from dask.threaded import pack_exception
 
-    def draw(*_: object) -> Item:
-        return next(items, _NO_ITEM)
+    def draw(stream: Iterator[Item], *_: object) -> Item:
+        return next(stream, _NO_ITEM)
 
-    def make(item: Item) -> Any:
+    def make(item: Item, *_: None) -> Any:
         return _NO_ITEM if item is _NO_ITEM else function(item)
 
     def hand_over(result: Result, *_: None) -> None:
@@ -82,8 +85,11 @@ def _run_round(
     graph: dict[Any, Task] = {}
     for i in range(size):
         room_ahead = after("take", i - _AHEAD_PER_WORKER * workers)
-        graph["draw", i] = Task(("draw", i), draw, *after("draw", i - 1), *room_ahead)
-        graph["make", i] = Task(("make", i), make, TaskRef(("draw", i)))
+        if isinstance(items, list):  # every task costs time under the GIL
+            graph["make", i] = Task(("make", i), partial(make, items[i]), *room_ahead)
+        else:
+            graph["draw", i] = Task(("draw", i), partial(draw, items), *after("draw", i - 1), *room_ahead)
+            graph["make", i] = Task(("make", i), make, TaskRef(("draw", i)))
         graph["take", i] = Task(("take", i), hand_over, TaskRef(("make", i)), *after("take", i - 1))
     # With a task always waiting in the pool, no thread idles while Dask picks the next.
     get_async(pool.submit, workers + 2, graph, ("take", size - 1), pack_exception=pack_exception)

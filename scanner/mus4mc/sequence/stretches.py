@@ -88,9 +88,6 @@ def difference(wanted: Stretches, unwanted: Stretches, lengths: Positions) -> St
 
 def union(stretches: Stretches, lengths: Positions) -> Stretches:
     """Return what the stretches cover on their contigs, in order and apart."""
-    stretches = stretches.clipped(lengths)
-    if len(stretches) == 1:  # as in most chunks of a scan
-        return stretches[stretches.length > 0]
     return difference(stretches, NO_STRETCHES, lengths)
 
 
