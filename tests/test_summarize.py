@@ -15,6 +15,7 @@ import pytest
 import mus4mc
 from conftest import shell
 from mus4mc.analysis import region_totals
+from mus4mc.sequence.stretches import Stretches
 from mus4mc.tracks import reader
 from reference import random_sequence, read_rows, read_text, write_fasta
 
@@ -62,7 +63,9 @@ def test_overlapping_regions_in_any_order_across_reads_and_jobs(sites, monkeypat
         assert [row[5:] for row in mus4mc.summarize(track, "r.bed")] == [expected(sites, *region) for region in chosen]
 
 
-def test_other_writers_bigwigs_with_every_kind_of_section():
+@pytest.mark.parametrize("compiled", [False, True])
+def test_other_writers_bigwigs_with_every_kind_of_section(monkeypatch, compiled):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
     lengths = {f"c{n}": 900_000 for n in range(300)}
     with pyBigWig.open("a.bw", "w") as file:
         file.addHeader(list(lengths.items()))
@@ -276,6 +279,35 @@ def test_another_tracks_index_is_not_used_whatever_its_time(genome, sites, age):
     Path("b.bg.gz.tbi").replace("a.bg.gz.tbi")
     os.utime("a.bg.gz.tbi", (0, Path("a.bg.gz").stat().st_mtime + age))
     assert mus4mc.summarize("a.bg.gz", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
+
+
+def test_a_section_is_inflated_only_as_far_as_needed_however_its_sites_lie():
+    crowded_then_sparse = random_sequence(6000, seed=5) + ("AT" * 40 + "C") * 120 + "A" * 30
+    genome = write_fasta("g.fa", {"one": crowded_then_sparse, "two": crowded_then_sparse[::-1]})
+    mus4mc.scan(genome, "a.bw", model="mouse")
+    with reader.open_track("a.bw") as track, pyBigWig.open("a.bw") as other:
+        for contig, name in enumerate(track.names):
+            whole = [(start, value) for start, _, value in other.intervals(name)]
+            for end in range(100, 15_700, 97):
+                [read] = track.sites_over(Stretches.from_rows([contig, 0, end]), compiled=True)
+                assert list(zip(read.starts, read.values, strict=True)) == whole[: len(read.starts)]
+                assert len(read.starts) >= sum(start < end for start, _ in whole)
+                assert end > 300 or len(read.starts) < len(whole) / 4
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_bigwig_with_any_byte_changed_gives_the_right_rows_or_an_error(sites, monkeypatch, compiled):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
+    Path("r.bed").write_text("chr2\t100\t3000\nchr2\t17000\t18000\n")
+    right, sound = mus4mc.summarize("a.bw", "r.bed"), Path("a.bw").read_bytes()
+    mark_at, errors = sound.index(b"mus4mc checksums"), 0
+    for at in [*range(1000, 60_000, 997), *range(mark_at - 60, mark_at + 16, 7)]:
+        Path("a.bw").write_bytes(sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :])
+        try:
+            assert mus4mc.summarize("a.bw", "r.bed") == right
+        except mus4mc.Mus4mcError:
+            errors += 1
+    assert errors > 20
 
 
 def test_a_damaged_block_is_an_error_not_a_crash(refused, sites):

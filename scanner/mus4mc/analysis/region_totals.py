@@ -109,11 +109,12 @@ def _jobs(segments: Stretches) -> list[Stretches]:
     return [segments[part] for part in batches_of(cost, _BASES_PER_JOB)]
 
 
-def _read_totals(reader: TrackReader, add_sites: AddSites, threshold: int, segments: Stretches) -> Integers:
+def _read_totals(reader: TrackReader, compiled: bool, threshold: int, segments: Stretches) -> Integers:
     """Return a (4, len(segments)) table with the rows of `Totals`."""
+    add_sites = _compiled_add_sites() if compiled else _add_sites
     table, keys = np.array(Totals.of_nothing(len(segments))), _keys(segments)
     origins = {contig: int(genome_key(contig, 0)) for contig in set(segments.contig.tolist())}
-    for contig, positions, _, values in reader.sites_over(segments):
+    for contig, positions, _, values in reader.sites_over(segments, compiled):
         if len(positions) and not add_sites(origins[contig], positions, values, keys, threshold, table):
             raise Mus4mcError(f"{reader.path} is not a track of scores: {reader.names[contig]} has NaN or a huge value")
     return table
@@ -142,9 +143,9 @@ def region_totals(reader: TrackReader, stretches: Stretches, threshold: int, wor
     """
     segments = _segments(stretches)
     cost = batches * (segments.length + _COST_PER_GAP).sum()
-    add_sites = _compiled_add_sites() if cost > _MOST_UNCOMPILED_BASES else _add_sites
+    compiled = cost > _MOST_UNCOMPILED_BASES
     tables = [np.empty((len(Totals._fields), 0), np.int64)]
-    map_in_order(partial(_read_totals, reader, add_sites, threshold), _jobs(segments), tables.append, workers)
+    map_in_order(partial(_read_totals, reader, compiled, threshold), _jobs(segments), tables.append, workers)
     sites, score_sum, calls, highest = np.concatenate(tables, axis=1)
 
     segment_starts = genome_key(segments.contig, segments.start)

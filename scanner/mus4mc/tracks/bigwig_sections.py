@@ -7,20 +7,24 @@ which is slower to add up than the sites alone and hides whether a record was on
 import os
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from mus4mc.sequence.stretches import Stretches, genome_key
-from mus4mc.tracks.bigwig_file import BEDGRAPH, HEADER, SECTION_HEADER_WORDS, VARIABLE_STEP
+from mus4mc.sequence.bases import Positions
+from mus4mc.sequence.stretches import Stretches, counted_repeats, genome_key
+from mus4mc.tracks.bigwig_file import BEDGRAPH, CHECKSUMS_MARK, HEADER, SECTION_HEADER_WORDS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_trees import BLOCK_TREE_HEADER, NAME_TREE_HEADER
 from mus4mc.tracks.bigwig_zoom import LEAF
 
 _NODE_HEADER = struct.Struct("<?xH")  # whether it is a leaf, and its number of items
 _SECTION_HEADER = struct.Struct("<5IB")
 _BLOCK_KEY_SIZE = 16
+_NO_CHECKSUM = -1
+_SECTIONS_AT_ONCE = 64
 
 
 class Section(NamedTuple):
@@ -47,10 +51,19 @@ class BigWigSections:
         # A file with no data may have no index, and writers differ in the order in which they lay contigs out.
         index_at = tree_at + BLOCK_TREE_HEADER.size
         blocks = self._leaves(index_at, LEAF, _BLOCK_KEY_SIZE) if tree_at else np.empty(0, LEAF)
-        blocks = blocks[np.argsort(genome_key(blocks["first_contig"], blocks["start"]), kind="stable")]
+        checksums = self._checksums_before(tree_at, len(blocks))
+        order = np.argsort(genome_key(blocks["first_contig"], blocks["start"]), kind="stable")
+        blocks = blocks[order]
         contig = contigs["id"].searchsorted(blocks["first_contig"])
         self._starts, self._ends = genome_key(contig, blocks["start"]), genome_key(contig, blocks["end"])
-        self._places = np.column_stack([contig, blocks["offset"].astype(np.int64), blocks["size"].astype(np.int64)])
+        offsets, sizes = blocks["offset"].astype(np.int64), blocks["size"].astype(np.int64)
+        self._places = np.column_stack([contig, offsets, sizes, checksums[order]])
+
+    def _checksums_before(self, tree_at: int, count: int) -> NDArray[np.int64]:
+        mark_at = tree_at - len(CHECKSUMS_MARK)
+        if not count or self._read(mark_at, len(CHECKSUMS_MARK)) != CHECKSUMS_MARK:
+            return np.full(count, _NO_CHECKSUM)
+        return np.frombuffer(self._read(mark_at - 4 * count, 4 * count), "<u4").astype(np.int64)
 
     def _read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file, size, offset)
@@ -67,7 +80,6 @@ class BigWigSections:
     def _section(self, contig: int, offset: int, size: int) -> Section:
         data = self._read(offset, size)
         if self._largest_section:  # 0 in a file that is not compressed
-            # Always whole, even for its first sites: the checksum that shows damage comes last.
             data = isal_zlib.decompress(data, bufsize=self._largest_section)
         _, first, _, step, span, kind = _SECTION_HEADER.unpack_from(data)
         words = np.frombuffer(data, np.uint32, offset=4 * SECTION_HEADER_WORDS)
@@ -78,12 +90,32 @@ class BigWigSections:
             return Section(contig, words[0::2], span, floats[1::2])
         return Section(contig, first + step * np.arange(len(words), dtype=np.uint32), span, floats)
 
+    def _blocks_over(self, stretches: Stretches) -> Positions:
+        starts, ends = genome_key(stretches.contig, [stretches.start, stretches.end])
+        firsts, after_lasts = self._ends.searchsorted(starts, "right"), self._starts.searchsorted(ends)
+        firsts[1:] = np.maximum(firsts[1:], after_lasts[:-1])  # neighbours may share a section
+        owner, place_in_owner = counted_repeats(np.maximum(after_lasts - firsts, 0))
+        return firsts[owner] + place_in_owner
+
+    def _whole(self, blocks: Positions) -> Iterator[Section]:
+        return (self._section(*self._places[block, :3].tolist()) for block in blocks)
+
     def over(self, stretches: Stretches) -> Iterator[Section]:
         """Yield each section that overlaps any of these stretches, once. They are in order and do not overlap."""
-        firsts = self._ends.searchsorted(genome_key(stretches.contig, stretches.start), "right")
-        ends = self._starts.searchsorted(genome_key(stretches.contig, stretches.end))
-        firsts[1:] = np.maximum(firsts[1:], ends[:-1])  # neighbours may share a section
-        unread = firsts < ends
-        for first, end in zip(firsts[unread].tolist(), ends[unread].tolist(), strict=True):
-            for block in range(first, end):
-                yield self._section(*self._places[block].tolist())
+        return self._whole(self._blocks_over(stretches))
+
+    def openings_over(self, stretches: Stretches) -> Iterator[Section]:
+        """As `over`, but where checksums allow it, join sections and leave out their sites past the stretches."""
+        from mus4mc.tracks.bigwig_openings import read_openings
+
+        blocks = self._blocks_over(stretches)
+        last_stretch = genome_key(stretches.contig, stretches.start).searchsorted(self._ends[blocks]) - 1
+        places, wanted_ends = self._places[blocks], stretches.end[last_stretch]
+        contigs = places[:, 0]
+        _, firsts = np.unique(genome_key(contigs, np.arange(len(blocks)) // _SECTIONS_AT_ONCE), return_index=True)
+        for first, end in pairwise([*firsts.tolist(), len(blocks)]):
+            are_sound, words = read_openings(self._file, places[first:end], wanted_ends[first:end])
+            if are_sound:
+                yield Section(int(contigs[first]), words[0::2], 1, words.view(np.float32)[1::2])
+            else:
+                yield from self._whole(blocks[first:end])

@@ -77,7 +77,7 @@ class TrackReader(ExitStack, ABC):
         with self._naming_damage():
             return self._overlapping(contig, start, end)
 
-    def _sections_over(self, stretches: Stretches) -> Iterator[Section]:
+    def _sections_over(self, stretches: Stretches, compiled: bool) -> Iterator[Section]:
         gaps = genome_key(stretches.contig, stretches.start)[1:] - genome_key(stretches.contig, stretches.end)[:-1]
         apart = gaps > _NEAR
         firsts, lasts = stretches[np.append(True, apart)], stretches[np.append(apart, True)]
@@ -85,10 +85,13 @@ class TrackReader(ExitStack, ABC):
             starts, ends, values = self._overlapping(self.names[contig], start, end)
             yield Section(contig, starts, ends - starts, values)
 
-    def sites_over(self, stretches: Stretches) -> Iterator[Section]:
-        """Yield the sites in some stretches, and some near them, each once. The stretches are in order and apart."""
+    def sites_over(self, stretches: Stretches, compiled: bool) -> Iterator[Section]:
+        """Yield the sites in some stretches, and some near them, each once. The stretches are in order and apart.
+
+        `compiled` says that the job is worth loading Numba for.
+        """
         with self._naming_damage():
-            for section in self._sections_over(stretches):
+            for section in self._sections_over(stretches, compiled):
                 is_wide = section.widths != 1
                 if np.count_nonzero(is_wide):
                     position = section.starts[np.argmax(is_wide)]
@@ -132,8 +135,8 @@ class BigWigReader(TrackReader):
         self.names, self.lengths = self._sections.names, self._sections.lengths
         self._number_of = {name: number for number, name in enumerate(self.names)}
 
-    def _sections_over(self, stretches: Stretches) -> Iterator[Section]:
-        return self._sections.over(stretches)
+    def _sections_over(self, stretches: Stretches, compiled: bool) -> Iterator[Section]:
+        return self._sections.openings_over(stretches) if compiled else self._sections.over(stretches)
 
     def _overlapping(self, contig: str, start: int, end: int) -> Sequence[NDArray[Any]]:
         parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
