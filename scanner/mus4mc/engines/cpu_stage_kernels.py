@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mus4mc.model.stages import Floats
 from mus4mc.runtime.jit import CPU_FEATURES, inlined, kernel, unsigned
-from mus4mc.runtime.simd import at_least, at_most, load, pack_pairs, pair_products, splat, store, to_floats, unpack
+from mus4mc.runtime.simd import at_least, clamp, load, pack_pairs, pair_products, splat, store, to_floats, unpack
 from mus4mc.sequence.bases import Codes, Positions
 
 LANES = 64 if "+avx512f" in CPU_FEATURES else 16  # four sums then fill half of the registers
@@ -36,13 +36,22 @@ INSTRUCTION = np.dtype(
 )
 
 
+_TANH_FACTOR = 0.0276079413
+
+
 @inlined
-def _tanh(x: Any) -> Any:
-    """A minimax rational function, within 2e-6 everywhere."""
-    x = at_most(at_least(x, -7.0), 7.0)
+def _unscaled_tanh(x: Any) -> Any:
+    """Times `_TANH_FACTOR`, this minimax rational function is within 2e-6 of tanh. Gates apply the factor for free."""
+    x = clamp(x, 7.0)
     s = x * x
-    above = ((s * 3.93001526e-06 + 0.00227698937) * s + 0.123021833) * s + 0.999995687
-    return x * above / (((s * 0.000142350899 + 0.0210721817) * s + 0.456340318) * s + 1.0)
+    above = ((s + 579.384358) * s + 31303.1438) * s + 254450.841
+    return x * above / (((s + 148.029846) * s + 3205.74244) * s + 7024.89417)
+
+
+@inlined
+def _gate(memory: Floats, at: int, factor: float) -> Any:
+    """The sigmoid, from the unscaled tanh of half its argument."""
+    return load(memory, at, LANES) * (_TANH_FACTOR * factor / 2) + factor / 2
 
 
 @inlined
@@ -165,20 +174,16 @@ def _bilstm(op: Any, weights: Floats, memory: Floats) -> None:
                 for gate, total in enumerate(_four_pair_sums(weights, at, memory, pairs)):
                     store(memory, gates + (4 * unit + gate) * LANES, total)
             for at in range(gates, gates + 4 * units * LANES, LANES):
-                store(memory, at, _tanh(load(memory, at, LANES)))
+                store(memory, at, _unscaled_tanh(load(memory, at, LANES)))
             for unit in range(units):
                 at, cell_at = gates + 4 * unit * LANES, (pairs + unit) * LANES
-                input_gate, forget_gate = (
-                    load(memory, at, LANES) * 0.5 + 0.5,
-                    load(memory, at + LANES, LANES) * 0.5 + 0.5,
-                )
-                candidate, output_gate = (
-                    load(memory, at + 2 * LANES, LANES),
-                    load(memory, at + 3 * LANES, LANES) * 0.5 + 0.5,
-                )
-                cell = forget_gate * load(memory, cell_at, LANES) + input_gate * candidate
-                store(memory, cell_at, cell)
-                store(memory, state + unit * LANES, output_gate * _tanh(cell))
+                input_gate, forget_gate = _gate(memory, at, _TANH_FACTOR), _gate(memory, at + LANES, 1.0)
+                candidate = load(memory, at + 2 * LANES, LANES)
+                store(memory, cell_at, forget_gate * load(memory, cell_at, LANES) + input_gate * candidate)
+            for unit in range(units):
+                output_gate = _gate(memory, gates + (4 * unit + 3) * LANES, _TANH_FACTOR)
+                cell = load(memory, (pairs + unit) * LANES, LANES)
+                store(memory, state + unit * LANES, output_gate * _unscaled_tanh(cell))
             _pack(memory, state, units, ONE, input_pairs * LANES)
 
 

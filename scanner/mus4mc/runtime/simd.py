@@ -149,6 +149,20 @@ def pair_products(_: Any, pairs: Any, weights: Any) -> Any:
     return Vector(types.int32, lanes)(pairs, weights), emit
 
 
+@intrinsic
+def clamp(_: Any, vector: Any, limit: Any) -> Any:
+    """Keep float32 lanes between -limit and limit. Comparing their bits as integers leaves the multipliers free."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(cgutils.int32_t, vector.lanes)
+        highest = builder.bitcast(_as_vector(context, builder, args[1], limit, vector), words)
+        lowest, bits = builder.or_(highest, words(1 << 31)), builder.bitcast(args[0], words)
+        bits = builder.select(builder.icmp_signed("<", bits, highest), bits, highest)
+        return builder.bitcast(builder.select(builder.icmp_unsigned("<", bits, lowest), bits, lowest), args[0].type)
+
+    return vector(vector, limit), emit
+
+
 def _lanewise(operation: Callable[[Any, Any, Any, bool], Any], *operators: Any) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -184,4 +198,3 @@ _lanewise(lambda ir, a, b, floats: ir.fadd(a, b, flags=_FUSE) if floats else ir.
 _lanewise(lambda ir, a, b, _: ir.fmul(a, b, flags=_FUSE), operator.mul)
 _lanewise(lambda ir, a, b, _: ir.fdiv(a, b), operator.truediv)
 at_least = _lanewise(_unless("<"))
-at_most = _lanewise(_unless(">"))
