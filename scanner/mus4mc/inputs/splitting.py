@@ -65,9 +65,9 @@ class Cells:
         return Cells(self.data, starts, ends)
 
     def texts(self) -> list[str]:
-        text = self.data.data
+        text = self.data.tobytes()  # slices of a memoryview are ten times as slow to make
         spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        return from_bytes(b"\n".join([*(text[start:end] for start, end in spans), b""])).split("\n")[:-1]
+        return from_bytes(b"\n".join([*[text[start:end] for start, end in spans], b""])).split("\n")[:-1]
 
     def plain_numbers(self) -> Positions:
         """Return the value of each cell that is 1 to 15 digits, and -1 for any other."""
