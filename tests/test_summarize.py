@@ -281,6 +281,26 @@ def test_another_tracks_index_is_not_used_whatever_its_time(genome, sites, age):
     assert mus4mc.summarize("a.bg.gz", "r.bed")[0][5:] == expected(sites, "chr1", 5000, 17_000)
 
 
+@pytest.mark.parametrize("score", ["{:.3f}", "{:.4f}", "{:g}", "{:.3e}", "{:.3f}\r", "{:.3f}\tmore", "+{:.3f}"])
+def test_a_large_job_reads_any_spelling_of_scores(sites, monkeypatch, score):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0)
+    lines = (f"{name}\t{at}\t{at + 1}\t{score.format(value / 1000)}\n" for name, at, value in sites if at % 3 == 0)
+    Path("b.bg").write_text("".join(lines))
+    kept = [site for site in sites if site[1] % 3 == 0]
+    first, second, *_ = mus4mc.summarize("b.bg", "r.bed", min_prob=0.57)
+    assert (first[5:], second[5:]) == (expected(kept, "chr1", 5000, 17_000), expected(kept, "chr2", 0, 10**6))
+
+
+@pytest.mark.parametrize("track", ["b.bg.gz", "b.bed.gz"])
+def test_a_large_job_reads_our_own_text_without_pysams_lines(genome, sites, track):
+    mus4mc.scan(genome, track)
+    with reader.open_track(track) as opened:
+        opened.lines = None
+        read = list(opened.sites_over(Stretches.from_rows([0, 0, 10**6]), compiled=True))
+    found = [(at, value) for _, starts, _, values in read for at, value in zip(starts, values, strict=True)]
+    assert found == [(at, value / 1000) for name, at, value in sites if name == "chr2"]
+
+
 def test_a_section_is_inflated_only_as_far_as_needed_however_its_sites_lie():
     crowded_then_sparse = random_sequence(6000, seed=5) + ("AT" * 40 + "C") * 120 + "A" * 30
     genome = write_fasta("g.fa", {"one": crowded_then_sparse, "two": crowded_then_sparse[::-1]})
@@ -310,7 +330,9 @@ def test_a_bigwig_with_any_byte_changed_gives_the_right_rows_or_an_error(sites, 
     assert errors > 20
 
 
-def test_a_damaged_block_is_an_error_not_a_crash(refused, sites):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_damaged_block_is_an_error_not_a_crash(refused, sites, monkeypatch, compiled):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
     for name in ("a.bw", "a.bg.gz"):
         with Path(name).open("r+b") as file:
             file.seek(30_000)

@@ -15,10 +15,11 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from mus4mc.sequence.bases import Positions
-from mus4mc.sequence.stretches import Stretches, counted_repeats, genome_key
+from mus4mc.sequence.stretches import Stretches, genome_key
 from mus4mc.tracks.bigwig_file import BEDGRAPH, CHECKSUMS_MARK, HEADER, SECTION_HEADER_WORDS, VARIABLE_STEP
 from mus4mc.tracks.bigwig_trees import BLOCK_TREE_HEADER, NAME_TREE_HEADER
 from mus4mc.tracks.bigwig_zoom import LEAF
+from mus4mc.tracks.block_index import BlockIndex
 
 _NODE_HEADER = struct.Struct("<?xH")  # whether it is a leaf, and its number of items
 _SECTION_HEADER = struct.Struct("<5IB")
@@ -55,7 +56,7 @@ class BigWigSections:
         order = np.argsort(genome_key(blocks["first_contig"], blocks["start"]), kind="stable")
         blocks = blocks[order]
         contig = contigs["id"].searchsorted(blocks["first_contig"])
-        self._starts, self._ends = genome_key(contig, blocks["start"]), genome_key(contig, blocks["end"])
+        self._index = BlockIndex(genome_key(contig, blocks["start"]), genome_key(contig, blocks["end"]))
         offsets, sizes = blocks["offset"].astype(np.int64), blocks["size"].astype(np.int64)
         self._places = np.column_stack([contig, offsets, sizes, checksums[order]])
 
@@ -90,27 +91,19 @@ class BigWigSections:
             return Section(contig, words[0::2], span, floats[1::2])
         return Section(contig, first + step * np.arange(len(words), dtype=np.uint32), span, floats)
 
-    def _blocks_over(self, stretches: Stretches) -> Positions:
-        starts, ends = genome_key(stretches.contig, [stretches.start, stretches.end])
-        firsts, after_lasts = self._ends.searchsorted(starts, "right"), self._starts.searchsorted(ends)
-        firsts[1:] = np.maximum(firsts[1:], after_lasts[:-1])  # neighbours may share a section
-        owner, place_in_owner = counted_repeats(np.maximum(after_lasts - firsts, 0))
-        return firsts[owner] + place_in_owner
-
     def _whole(self, blocks: Positions) -> Iterator[Section]:
         return (self._section(*self._places[block, :3].tolist()) for block in blocks)
 
     def over(self, stretches: Stretches) -> Iterator[Section]:
         """Yield each section that overlaps any of these stretches, once. They are in order and do not overlap."""
-        return self._whole(self._blocks_over(stretches))
+        return self._whole(self._index.over(stretches)[0])
 
     def openings_over(self, stretches: Stretches) -> Iterator[Section]:
         """As `over`, but where checksums allow it, join sections and leave out their sites past the stretches."""
         from mus4mc.tracks.bigwig_openings import read_openings
 
-        blocks = self._blocks_over(stretches)
-        last_stretch = genome_key(stretches.contig, stretches.start).searchsorted(self._ends[blocks]) - 1
-        places, wanted_ends = self._places[blocks], stretches.end[last_stretch]
+        blocks, wanted_ends = self._index.over(stretches)
+        places = self._places[blocks]
         contigs = places[:, 0]
         _, firsts = np.unique(genome_key(contigs, np.arange(len(blocks)) // _SECTIONS_AT_ONCE), return_index=True)
         for first, end in pairwise([*firsts.tolist(), len(blocks)]):

@@ -8,11 +8,11 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby, islice, repeat
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pysam
@@ -29,6 +29,9 @@ from mus4mc.tracks.bigwig_file import MAGIC
 from mus4mc.tracks.bigwig_sections import BigWigSections, Section
 from mus4mc.tracks.formats import reader_for
 from mus4mc.tracks.tabix_check import index_of
+
+if TYPE_CHECKING:
+    from mus4mc.tracks.tabix_sites import TabixSites
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +85,11 @@ class TrackReader(ExitStack, ABC):
         apart = gaps > _NEAR
         firsts, lasts = stretches[np.append(True, apart)], stretches[np.append(apart, True)]
         for contig, start, end in cut_at_multiples(Stretches(firsts.contig, firsts.start, lasts.end), _LONGEST_READ):
-            starts, ends, values = self._overlapping(self.names[contig], start, end)
-            yield Section(contig, starts, ends - starts, values)
+            yield self._section(contig, start, end)
+
+    def _section(self, contig: int, start: int, end: int) -> Section:
+        starts, ends, values = self._overlapping(self.names[contig], start, end)
+        return Section(contig, starts, ends - starts, values)
 
     def sites_over(self, stretches: Stretches, compiled: bool) -> Iterator[Section]:
         """Yield the sites in some stretches, and some near them, each once. The stretches are in order and apart.
@@ -190,6 +196,17 @@ class TextReader(TrackReader):
                 pysam.TabixFile(self._indexed, index=self._index, encoding="utf-8")
             )
         return self._of_thread.handle
+
+    @cached_property
+    def _sites(self) -> "TabixSites":
+        from mus4mc.tracks.tabix_sites import TabixSites
+
+        return TabixSites(self._indexed, Path(self._index))
+
+    def _sections_over(self, stretches: Stretches, compiled: bool) -> Iterator[Section]:
+        if compiled and self._sites:
+            return self._sites.over(stretches, self._section)
+        return super()._sections_over(stretches, compiled)
 
     def lines(self, contig: str, start: int, end: int) -> list[str]:
         """Return the rows that overlap a stretch, as they are written."""

@@ -1,12 +1,15 @@
-"""Decide from their contents whether a tabix index is of a track. A stale one would drop rows in silence."""
+"""Read a tabix index, and check it against its track's content. A stale one would drop rows in silence."""
 
-import gzip
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from isal import igzip_lib
+from numpy.typing import NDArray
 
 from mus4mc.errors import Mus4mcError
 from mus4mc.io import bgzf
@@ -15,7 +18,7 @@ from mus4mc.io.reading import reading
 from mus4mc.tracks.tabix import TBI_DEPTH, WINDOW_BITS
 
 _PROBES = 200
-_UNSOUND = (Mus4mcError, OSError, EOFError, ValueError, struct.error, zlib.error)
+_UNSOUND: tuple[Any, ...] = (Mus4mcError, OSError, EOFError, ValueError, struct.error, igzip_lib.IsalError)
 
 
 class _Run(NamedTuple):
@@ -58,37 +61,34 @@ def _first_bin(level: int) -> int:
     return (8**level - 1) // 7
 
 
-def _text_between(track: BinaryIO, start: int, end: int | None = None) -> bytes:
-    """Return up to two blocks of the text between virtual offsets. Raise `ValueError` if no block starts there."""
-    block_at, inside = divmod(start, 1 << 16)
-    if block_at > track.seek(0, 2):
-        raise ValueError
-    track.seek(block_at)
-    blocks: list[bytes] = []
-    while len(blocks) < 2 and (header := track.read(bgzf.HEADER_SIZE)):
-        if (size := bgzf.block_size(header)) is None:
-            raise ValueError
-        blocks.append(gzip.decompress(header + track.read(size - len(header))))
-        if end is not None and end >> 16 == block_at:
-            blocks[-1] = blocks[-1][: end & 0xFFFF]
-            break
-        block_at += size
-    if inside > len(blocks[0] if blocks else b""):
-        raise ValueError
-    return b"".join(blocks)[inside:]
+def _two_blocks_between(track: BinaryIO, start: int, end: int | None = None) -> bytes:
+    return b"".join(islice(bgzf.texts_between(track, start, end), 2))
 
 
 def _fits(index: bytes, track: BinaryIO) -> bool:
     """The index must end where the track does, and the lines of its runs must lie in their bins."""
     (bits, depth, _, _), runs = _layout(index), list(_runs(index))
     for run in runs[:: len(runs) // _PROBES + 1]:
-        whole_lines = _text_between(track, run.start, run.end).rpartition(b"\n")[0]
+        whole_lines = _two_blocks_between(track, run.start, run.end).rpartition(b"\n")[0]
         for line in (whole_lines.partition(b"\n")[0], whole_lines.rpartition(b"\n")[2]):
             contig, start, _ = line.split(b"\t", 2)
             holding = [_first_bin(level) + (int(start) >> bits + 3 * (depth - level)) for level in range(depth + 1)]
             if contig != run.contig or run.bin not in holding:
                 return False
-    return not _text_between(track, max((run.end for run in runs), default=0)).strip()
+    return not _two_blocks_between(track, max((run.end for run in runs), default=0)).strip()
+
+
+def window_runs(path: Path) -> NDArray[np.int64]:
+    """Return each run's contig, start, end and two offsets, in order; or none, unless each has a window to itself."""
+    with reading(path, "rb") as content:
+        index = content.read()
+    bits, depth, names, _ = _layout(index)
+    number_of = {name: number for number, name in enumerate(names)}
+    runs = sorted((number_of[run.contig], run.bin - _first_bin(depth), run.start, run.end) for run in _runs(index))
+    contigs, windows, *offsets = np.array(runs, np.int64).reshape(-1, 4).T
+    table = np.column_stack([contigs, windows << bits, windows + 1 << bits, *offsets])
+    is_shared = (np.diff(contigs) == 0) & (np.diff(windows) == 0)
+    return table[:0] if (windows < 0).any() or is_shared.any() else table
 
 
 def index_of(path: PathLike) -> Path | None:
