@@ -170,24 +170,6 @@ def test_a_merge_that_was_overtaken_leaves_the_outputs_alone(genome):
     assert Path("a.bg.gz.tbi").exists()
 
 
-@pytest.mark.parametrize("replaced", [False, True])
-def test_a_merge_has_the_system_copy_only_the_pieces_that_it_checked(genome, monkeypatch, replaced):
-    mus4mc.plan(genome, ["a.bw", "a.bed"], work="w", tasks=1)
-    mus4mc.work("w")
-    plan, copied, copy = load_plan(Path("w").absolute()), [], os.copy_file_range
-    monkeypatch.setattr(os, "copy_file_range", lambda *arguments: copied.append(copy(*arguments)) or copied[-1])
-    with Merger(plan) as merger:
-        for chunk in range(plan.chunks.total):
-            piece = plan.read_piece(chunk)
-            if replaced:
-                plan.piece_path(chunk).write_bytes(b"another run's")
-            merger.take(piece)
-        merger.publish(Stopwatch())
-    assert not copied if replaced else sum(copied) > Path("a.bed").stat().st_size
-    mus4mc.scan(genome, ["b.bw", "b.bed"])
-    assert all(Path(f"a.{kind}").read_bytes() == Path(f"b.{kind}").read_bytes() for kind in ("bw", "bed"))
-
-
 def test_a_folder_of_the_users_is_not_taken_for_a_work_directory(refused, genome):
     Path("mine").mkdir()
     Path("mine/genome.fai").write_text("mine")

@@ -7,15 +7,12 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, Self
 
 from mus4mc.errors import Mus4mcError, UsageError
 from mus4mc.io.paths import INDEX_SUFFIXES, STANDARD_OUTPUT, PathLike, descriptor_of
 from mus4mc.io.unfinished import hidden_name, open_locked, remove_abandoned
-
-_identity = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
@@ -55,14 +52,6 @@ def _save_and_forget(descriptor: int) -> None:
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-class Stored(NamedTuple):
-    """Where some bytes lie in a file."""
-
-    path: Path
-    offset: int
-    status: os.stat_result  # of the file when they were read, since another may take its name
-
-
 class PendingFile:
     """A file under a unique hidden name, which `publish` renames. Leaving its `with` block discards it."""
 
@@ -89,17 +78,6 @@ class PendingFile:
     def write(self, data: bytes | memoryview) -> None:
         with naming_errors(self.path):
             self.size += self._file.write(data)
-
-    def copy(self, data: bytes | memoryview, stored: Stored) -> None:
-        """Write bytes that a file holds too. The system copies them where it can, on NFS without the network."""
-        self.flush()
-        copied = 0
-        if sys.platform == "linux":
-            with suppress(OSError), stored.path.open("rb", buffering=0) as source:
-                if _identity(os.fstat(source.fileno())) == _identity(stored.status):
-                    copied = os.copy_file_range(source.fileno(), self._file.fileno(), len(data), stored.offset)
-        self.size += copied
-        self.write(data[copied:])
 
     def flush(self) -> None:
         with naming_errors(self.path):
@@ -196,9 +174,6 @@ class Stream(PendingFile):
             left = left[write(left) :]
         sys.stdout.buffer.flush()
         self.size += len(data)
-
-    def copy(self, data: bytes | memoryview, stored: Stored) -> None:
-        self.write(data)
 
     def _nothing(self) -> None:
         pass

@@ -47,11 +47,11 @@ class Merger(ExitStack):
     def take(self, piece: Piece) -> list[int | None]:
         """Return the offset of the piece's data in each output, or None where they would not outlive a failure."""
         offsets: list[int | None] = []
-        for output, (joiner, encoded) in enumerate(zip(self._joiners, piece.encoded, strict=True)):
+        for joiner, encoded in zip(self._joiners, piece.encoded, strict=True):
             offsets.append(joiner.file.size if isinstance(joiner.file, ResumableFile) else None)
             # A reader such as `head` may stop early. That ends the scan only if there are no files to finish.
             with suppress(BrokenPipeError) if self._claims else nullcontext():
-                joiner.append(encoded, piece.stored.get(output))
+                joiner.append(encoded)
             joiner.file.flush()
         self._tally.add(piece.tally)
         return offsets

@@ -6,9 +6,8 @@ A local scan writes a chunk's data only once, into the unfinished output. Its pi
 """
 
 import json
-import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,7 @@ from isal import isal_zlib
 
 from mus4mc.errors import Mus4mcError
 from mus4mc.io.unfinished import hidden_name
-from mus4mc.io.writing import Stored, naming_errors
+from mus4mc.io.writing import naming_errors
 from mus4mc.tracks.records import Encoded
 
 MISSING, DAMAGED, FOREIGN = "missing", "damaged", "foreign"
@@ -48,7 +47,6 @@ class Tally:
 class Piece(NamedTuple):
     encoded: list[Encoded]  # for each output
     tally: Tally
-    stored: Mapping[int, Stored] = {}  # by output: where its data lie in the piece's file
 
 
 class Place(NamedTuple):
@@ -105,8 +103,7 @@ def read_piece(
 ) -> Piece:
     """Raise `BadPiece` unless the piece is there, whole, and of this plan."""
     try:
-        with path.open("rb") as file:
-            status, content = os.fstat(file.fileno()), memoryview(file.read())
+        content = memoryview(path.read_bytes())
     except FileNotFoundError:
         raise BadPiece(path, MISSING) from None
     if len(content) <= 8 or isal_zlib.crc32(content[:-4]) != int.from_bytes(content[-4:], "little"):
@@ -118,16 +115,13 @@ def read_piece(
     if not (description.get("bases_checked") or trust_unchecked):
         raise BadPiece(path, UNCHECKED)
     encoded: list[Encoded] = []
-    stored, at = {}, 0
-    for output, sizes in enumerate(description["sizes"]):
+    for sizes in description["sizes"]:
         encoded.append({})
         for name, size in sizes.items():
-            if name == "data":
-                stored[output] = Stored(path, at, status)
-            encoded[output][name], at = content[at : at + size], at + size
+            encoded[-1][name], content = content[:size], content[size:]
     for output, place in enumerate(description.get("places", ())):
         if place:
             if (data := _read_place(Place(*place), files_of_output(output))) is None:
                 raise BadPiece(path, DAMAGED)
             encoded[output]["data"] = data
-    return Piece(encoded, Tally(**description["tally"]), stored)
+    return Piece(encoded, Tally(**description["tally"]))

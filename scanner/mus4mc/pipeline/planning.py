@@ -112,7 +112,7 @@ def run_trial(scorer: ChunkScorer) -> Trial:
     warm_up, sample = (replace(spread, end=np.minimum(spread.end, spread.start + n)) for n in (100, _TRIAL_BASES))
     scorer.encode(warm_up)
     began = time.perf_counter()
-    encoded, tally, _ = scorer.encode(sample)
+    encoded, tally = scorer.encode(sample)
     sizes = [sum(map(len, streams.values())) for streams in encoded]
     return Trial(max(int(sample.length.sum()), 1), tally.sites, time.perf_counter() - began, sizes)
 

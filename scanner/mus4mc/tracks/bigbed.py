@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from mus4mc.errors import Mus4mcError
-from mus4mc.io.writing import PendingFile, Stored, naming_errors, to_bytes
+from mus4mc.io.writing import PendingFile, naming_errors, to_bytes
 from mus4mc.tracks.bigwig_file import HEADER
 from mus4mc.tracks.bigwig_trees import block_tree, name_tree
 from mus4mc.tracks.bigwig_zoom import LEAF
@@ -152,7 +152,7 @@ class BigBedJoiner(Joiner):
         super().__init__(file, contigs, label)
         self._waiting = self.enter_context(tempfile.TemporaryFile(dir=self.file.path.parent))  # noqa: SIM115
 
-    def append(self, chunk: Encoded, stored: Stored | None = None) -> None:
+    def append(self, chunk: Encoded) -> None:
         with naming_errors(self.file.path):
             self._waiting.write(chunk["data"])
             self._waiting.flush()

@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from mus4mc.io.writing import PendingFile, Stored, naming_errors
+from mus4mc.io.writing import PendingFile, naming_errors
 from mus4mc.model.card import SCALE
 from mus4mc.tracks import bigwig_zoom as zoom
 from mus4mc.tracks.bigwig_trees import block_tree, name_tree
@@ -58,9 +58,9 @@ class BigWigJoiner(Joiner):
             self._waiting[level].write(chunk[f"zoom{level}"])
             self._waiting[level].flush()
 
-    def append(self, chunk: Encoded, stored: Stored | None = None) -> None:
+    def append(self, chunk: Encoded) -> None:
         self._note_leaves(chunk, "data", self.file.size)
-        super().append(chunk, stored)
+        super().append(chunk)
         for level in self._fine:
             self._hold_zoom(chunk, level)
         self._summaries += chunk["summaries"]
@@ -82,8 +82,7 @@ class BigWigJoiner(Joiner):
         with self._waiting[level] as waiting:  # closed at once, so that it never has to reach the disk
             waiting.seek(0)
             while blocks := waiting.read(1 << 20):
-                self.file.write(blocks)
-                self._keep_saving()
+                self.write_and_start_saving(blocks)
         return _ZOOM_HEADER.pack(level, 0, at, self._write_tree(f"zoom{level}", at + 4))
 
     def finish(self) -> None:

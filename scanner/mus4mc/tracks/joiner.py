@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from mus4mc.io.writing import PendingFile, Stored
+from mus4mc.io.writing import PendingFile
 from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
 
@@ -23,15 +23,11 @@ class Joiner(ExitStack):
     def check_contigs(path: str, contigs: Contigs) -> None:
         """Refuse, before any work is done, a genome that the format cannot hold."""
 
-    def append(self, chunk: Encoded, stored: Stored | None = None) -> None:
-        """`stored` says where the chunk's "data" lie on disk, if they do."""
-        if stored:
-            self.file.copy(chunk["data"], stored)
-        else:
-            self.file.write(chunk["data"])
-        self._keep_saving()
+    def append(self, chunk: Encoded) -> None:
+        self.write_and_start_saving(chunk["data"])
 
-    def _keep_saving(self) -> None:
+    def write_and_start_saving(self, data: bytes | memoryview) -> None:
+        self.file.write(data)
         if self.file.size - self._saving_from > _SAVE_EVERY:
             self._saving_from = self.file.size
             self.file.start_saving()

@@ -10,7 +10,7 @@ import numpy as np
 from mus4mc.io import bgzf
 from mus4mc.io.paths import INDEX_SUFFIXES
 from mus4mc.io.unfinished import take_over
-from mus4mc.io.writing import PendingFile, Stored, remove_indexes, to_bytes
+from mus4mc.io.writing import PendingFile, remove_indexes, to_bytes
 from mus4mc.tracks.joiner import Joiner
 from mus4mc.tracks.label import TrackLabel
 from mus4mc.tracks.records import Contigs, Encoded
@@ -60,10 +60,10 @@ class TabixJoiner(Joiner):
         self._index = self.enter_context(PendingFile(index_path))
         self._runs = [np.empty((0, RUN_FIELDS), np.int64)]
 
-    def append(self, chunk: Encoded, stored: Stored | None = None) -> None:
+    def append(self, chunk: Encoded) -> None:
         runs = np.frombuffer(chunk["runs"], np.int64).reshape(-1, RUN_FIELDS)
         self._runs.append(runs + np.array([0, 0, 0, self.file.size << 16]))
-        super().append(chunk, stored)
+        super().append(chunk)
 
     def finish(self) -> None:
         columns = np.concatenate(self._runs).T.tolist()
