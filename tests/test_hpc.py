@@ -208,7 +208,7 @@ def test_a_kill_between_any_two_changes_to_the_disk(run, tmp_path, monkeypatch, 
     expected = take_outputs()
     assert all(run(*earlier).status == 0 for earlier in steps[:first])
     shell(sys.executable, Path(__file__).with_name("every_moment.py"), states, *steps[first])
-    assert len(list(states.iterdir())) > 4
+    assert len(list(states.iterdir())) >= 4  # a task has two for each of its pieces
     for state in states.iterdir():
         shutil.rmtree(folder)
         shutil.copytree(state, folder)
