@@ -291,6 +291,14 @@ def test_a_large_job_reads_any_spelling_of_scores(sites, monkeypatch, score):
     assert (first[5:], second[5:]) == (expected(kept, "chr1", 5000, 17_000), expected(kept, "chr2", 0, 10**6))
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_row_that_is_commented_out_is_no_site(monkeypatch, compiled):
+    monkeypatch.setattr(region_totals, "_MOST_UNCOMPILED_BASES", 0 if compiled else np.inf)
+    Path("b.bg").write_text("".join(f"{'#' * (at == 5)}c\t{at}\t{at + 1}\t0.100\n" for at in range(20)))
+    Path("r.bed").write_text("c\t0\t100\n")
+    assert mus4mc.summarize("b.bg", "r.bed")[0].sites == 19
+
+
 @pytest.mark.parametrize("track", ["b.bg.gz", "b.bed.gz"])
 def test_a_large_job_reads_our_own_text_without_pysams_lines(genome, sites, track):
     mus4mc.scan(genome, track)

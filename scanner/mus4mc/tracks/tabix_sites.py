@@ -17,7 +17,7 @@ from mus4mc.tracks.tabix_check import window_runs
 
 ReadAny = Callable[[int, int, int], Section]  # the records over a stretch of a contig, however they are written
 
-_ZERO, _POINT = b"0."
+_ZERO, _POINT, _COMMENT = b"0.#"
 _SHORTEST_LINE = len("c\t0\t1\t0.000\n")
 
 
@@ -38,7 +38,7 @@ def _parse(text: Bytes) -> Any:
     """
     starts, values = np.empty(len(text) // _SHORTEST_LINE + 1, np.int64), np.empty(len(text) // _SHORTEST_LINE + 1)
     at = count = 0
-    while at < len(text) and count < len(starts):
+    while at < len(text) and count < len(starts) and text[unsigned(at)] != _COMMENT:
         while text[unsigned(at)] > NEWLINE:
             at += 1
         start = end = whole = decimals = point_at = -1
