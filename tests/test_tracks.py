@@ -155,6 +155,15 @@ def test_blocks_of_any_size_inflate_to_their_bytes(kinds):
         assert [bgzf.block_size(bytes(packed[at : at + 18])) for at in borders[:-1]] == np.diff(borders).tolist()
 
 
+@pytest.mark.parametrize("name", ["chr1", "NC_000067.7", "scaffold_1234_HiC_arrow_pilon" * 3])
+def test_the_history_that_is_chosen_beats_zlibs_shortest(name):
+    genome = write_fasta("g.fa", {name: random_sequence(15_000, seed=6)})
+    mus4mc.scan(genome, ["a.bed.gz", "a.bg.gz"])
+    for path in map(Path, ["a.bed.gz", "a.bg.gz"]):
+        with_9_bits, _ = bgzf.compress_blocks(gzip.decompress(path.read_bytes()), 9)
+        assert path.stat().st_size - len(bgzf.END_OF_FILE) <= len(with_9_bits) * (0.97 if name == "chr1" else 1)
+
+
 def test_a_deep_block_tree():
     rows = write_track("a.bw", {"c": 10**7}, [(0, [at, at + 7]) for at in range(0, 600 * 16_000, 16_000)])
     with pyBigWig.open("a.bw") as file:

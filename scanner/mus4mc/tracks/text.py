@@ -13,6 +13,7 @@ from mus4mc.tracks.records import Contigs, Encoded, Encoder, Records
 from mus4mc.tracks.tabix import RUN_FIELDS, WINDOW_BITS
 
 _RECORDS_AT_ONCE = 32768  # their text is still in cache when it is compressed
+_SHORT_LINE = 56  # bytes
 _LONGEST_AFTER_NAME = len("\t4294967295\t4294967295\t1.000\t1000\t+\n")
 
 
@@ -41,13 +42,16 @@ def _write_lines(records: Any, names: Bytes, name_borders: Positions, bed: bool,
     return at, count
 
 
+def _history_bits(line: int) -> int:
+    """The best matches are in the last two lines, and a history of no more than those gives the smallest file."""
+    return (2 * line).bit_length() if line <= _SHORT_LINE else max(9, line.bit_length())
+
+
 class TextEncoder:
     def __init__(self, names: list[str], bed: bool, bgzipped: bool) -> None:
         self._names, self._name_borders = pack_names(names)
         self._longest_line = int(np.diff(self._name_borders).max()) + _LONGEST_AFTER_NAME
         self._bed, self._bgzipped = bed, bgzipped
-        # The best match is in the line before. A short history makes the file a quarter smaller, and is quicker.
-        self._history_bits = self._longest_line.bit_length()
 
     def __call__(self, records: Records) -> Encoded:
         at_once = _RECORDS_AT_ONCE if self._bgzipped else max(len(records.starts), 1)
@@ -56,11 +60,11 @@ class TextEncoder:
         blocks = [np.empty(0, np.uint8)]
         index, written = [], 0
         for first in range(0, len(records.starts), at_once):
-            part = tuple(records.part(first, first + at_once))
-            size, count = _write_lines(part, self._names, self._name_borders, self._bed, out, runs)
+            part = records.part(first, first + at_once)
+            size, count = _write_lines(tuple(part), self._names, self._name_borders, self._bed, out, runs)
             if not self._bgzipped:
                 return {"data": out.data[:size]}
-            new_blocks, borders = bgzf.compress_blocks(out.data[:size], self._history_bits)
+            new_blocks, borders = bgzf.compress_blocks(out.data[:size], _history_bits(size // len(part.starts)))
             block, inside = np.divmod(runs[:count, -1], bgzf.BLOCK_TEXT)
             runs[:count, -1] = written + borders[block] << 16 | inside
             index.append(runs[:count].tobytes())
