@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from mus4mc.io.compression import ZLIB, Borders, checksums_of, deflate_blocks
 from mus4mc.model.card import SCALE
 from mus4mc.runtime.jit import kernel
+from mus4mc.tracks.bigwig_file import SECTION_ITEMS
 from mus4mc.tracks.bigwig_zoom import BASES, CONTIG, END, LEAF, LEAST, MOST, SQUARES, START, SUM, Summaries
 from mus4mc.tracks.records import Encoded
 
-_SUMMARIES_PER_BLOCK = 1024
+_SUMMARIES_PER_BLOCK = 3 * SECTION_ITEMS // 8  # as many words as the largest section, which readers make room for
 _HISTORY_BITS = 15
 
 
